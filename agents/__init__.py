@@ -1,0 +1,1 @@
+"""Learning algorithms. They know Gymnasium spaces and nothing of robots."""

@@ -1,0 +1,70 @@
+"""What happened in a set of episodes, and the measures that follow from it."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from reacharm.common.arrays import Array, Flags, Floats
+
+HOLD_SECONDS = 0.5
+
+
+@dataclass
+class Trajectories:
+    """Full-length episodes. Sample 0 is the start, and sample t is the state after t steps."""
+
+    period: float
+    """Seconds between samples."""
+    target: Floats
+    """(episodes, samples, 3), metres."""
+    tip: Floats
+    """(episodes, samples, 3), metres."""
+    q: Floats
+    """(episodes, samples, joints)"""
+    qd: Floats
+    """(episodes, samples, joints)"""
+    torque: Floats
+    """(episodes, samples, joints): commanded over the step that led to the sample; zero at sample 0."""
+    contact: Flags
+    """(episodes, samples): whether the arm touched anything in that step."""
+
+    def __len__(self) -> int:
+        return len(self.q)
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        names = [field.name for field in fields(cls)[1:]]
+        return cls(parts[0].period, *(np.concatenate([getattr(p, name) for p in parts]) for name in names))
+
+    @property
+    def time(self) -> Floats:
+        """(samples,), seconds."""
+        return np.arange(self.q.shape[1]) * self.period
+
+    @cached_property
+    def distance(self) -> Floats:
+        """(episodes, samples), metres from the tip to the target."""
+        return np.asarray(np.linalg.norm(self.tip - self.target, axis=-1))
+
+    def holding(self, values: Array) -> Array:
+        """The samples of the last half second, both of its ends included."""
+        return values[:, -1 - round(HOLD_SECONDS / self.period) :]
+
+    def success(self, tolerance: float) -> Flags:
+        """(episodes,): within `tolerance` for all of the last half second, having touched nothing."""
+        return np.asarray((self.holding(self.distance) <= tolerance).all(axis=1) & ~self.contact.any(axis=1))
+
+    def settle_seconds(self, tolerance: float) -> Floats:
+        """(episodes,): when the tip came within `tolerance` for good; infinite if it ended outside."""
+        stays_inside = np.logical_and.accumulate(self.distance[:, ::-1] <= tolerance, axis=1).sum(axis=1)
+        return np.where(stays_inside > 0, (self.q.shape[1] - stays_inside) * self.period, np.inf)
+
+    def effort(self, limits: Floats) -> Floats:
+        """(episodes,): root mean square of torque over time and joints, as a fraction of `limits`."""
+        return np.asarray(np.sqrt(np.mean((self.torque[:, 1:] / limits) ** 2, axis=(1, 2))))
+
+    def jitter(self, limits: Floats) -> Floats:
+        """(episodes, joints): mean change of torque per step while holding, as a fraction of `limits`."""
+        return np.asarray(abs(np.diff(self.holding(self.torque), axis=1)).mean(axis=1) / limits)

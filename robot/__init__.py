@@ -1,0 +1,1 @@
+"""An arm: URDF loading and repair, kinematics, equations of motion, simulation and camera."""

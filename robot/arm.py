@@ -1,0 +1,162 @@
+"""An arm's limits, kinematics and equations of motion.
+
+Units are SI. Joint arrays are (..., joints), in the order of `joint_names`, and points are (..., 3) in
+the base's frame. For a prismatic joint read metres and newtons for radians and N·m.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reacharm.common.arrays import Floats
+from reacharm.common.errors import InputError
+from reacharm.robot import drive, dynamics, kinematics
+from reacharm.robot.bodies import weld
+from reacharm.robot.description import Description
+
+
+class Arm:
+    def __init__(self, description: Description, gravity: float = dynamics.GRAVITY) -> None:
+        self.description = description
+        self.gravity = float(gravity)
+        self.bodies = weld(description)
+        self.body_table = table = kinematics.body_table(self.bodies)
+        tip_body, tip_pose = self.bodies.placements[description.tip]
+        self._tip = (list(self.bodies.links).index(tip_body), tip_pose[:3, 3].copy())
+
+        joints = description.driven_joints
+        self.joint_names = [joint.name for joint in joints]
+        self.joint_count = len(joints)
+        self.continuous = np.array([joint.kind == "continuous" for joint in joints])
+        self.prismatic = np.array([joint.kind == "prismatic" for joint in joints])
+        # A continuous joint has no limits; its range is the one turn that poses are drawn from.
+        self.lower = np.where(self.continuous, -np.pi, [joint.lower for joint in joints])
+        self.upper = np.where(self.continuous, np.pi, [joint.upper for joint in joints])
+        self.effort = np.array([joint.effort for joint in joints], float)
+        self.speed = np.array([joint.speed for joint in joints], float)
+
+        # coupling[i, j]: how fast movable joint i, which may be a mimic, turns with driven joint j.
+        self.coupling = np.eye(self.joint_count)[table["driver"][1:]] * table["ratio"][1:, None]
+        self.damping = np.array([joint.damping for joint in self.bodies.joints]) @ self.coupling**2
+        self.friction = np.array([joint.friction for joint in self.bodies.joints]) @ abs(self.coupling)
+        limits = zip(self.effort, self.speed, self.damping, self.friction, strict=True)
+        self._drives = np.array(list(limits), drive.DRIVE)
+
+    # Joint space
+
+    def inner_range(self, fraction: float) -> Floats:
+        """Lower and upper bounds (2, joints) of the middle `fraction` of each range."""
+        margin = np.where(self.continuous, 0.0, (1 - fraction) / 2 * (self.upper - self.lower))
+        return np.array([self.lower + margin, self.upper - margin])
+
+    def random_poses(self, count: int, seed: int = 0) -> Floats:
+        """Poses (count, joints) over the whole range, whether or not they collide."""
+        return np.random.default_rng(seed).uniform(self.lower, self.upper, (count, self.joint_count))
+
+    def difference(self, goal: Floats, q: Floats) -> Floats:
+        """goal − q, with continuous joints taking the short way round."""
+        change = goal - q
+        return np.asarray(change - self.continuous * (2 * np.pi) * np.rint(change / (2 * np.pi)))
+
+    def movable_positions(self, q: Floats) -> Floats:
+        """Positions (..., movable) of all movable joints, mimics included."""
+        return np.asarray(q @ self.coupling.T + self.body_table["offset"][1:])
+
+    # Kinematics
+
+    def tip_state(self, q: Floats, qd: Floats) -> tuple[Floats, Floats]:
+        """The tip's position and velocity, each (arms, 3), for float64 q and qd (arms, joints)."""
+        return kinematics.point_motion(self.body_table, *self._tip, q, qd)
+
+    def forward_kinematics(self, q: ArrayLike) -> Floats:
+        """The tip's position."""
+        rows = self._rows(q)
+        return self.tip_state(rows, np.zeros_like(rows))[0].reshape(*np.shape(q)[:-1], 3)
+
+    def jacobian(self, q: ArrayLike) -> Floats:
+        """The tip's velocity for a unit speed of each joint, (..., 3, joints)."""
+        rows = self._rows(q)
+        columns = [
+            self.tip_state(rows, np.tile(unit, (len(rows), 1)))[1] for unit in np.eye(self.joint_count)
+        ]
+        return np.stack(columns, axis=-1).reshape(*np.shape(q)[:-1], 3, self.joint_count)
+
+    def body_poses(self, q: ArrayLike) -> Floats:
+        """The world pose (..., bodies, 4, 4) of each of `bodies.links`."""
+        rotations, origins = kinematics.body_poses(self.body_table, self._rows(q))
+        poses = np.tile(np.eye(4), (*origins.shape[:2], 1, 1))
+        poses[..., :3, :3], poses[..., :3, 3] = rotations, origins
+        return poses.reshape(*np.shape(q)[:-1], -1, 4, 4)
+
+    def inverse_kinematics(
+        self, target: ArrayLike, starts: ArrayLike, range_fraction: float = 1.0
+    ) -> tuple[Floats, Floats]:
+        """From each start, the pose (starts, joints) that comes nearest `target`, and its miss (starts,)."""
+        limits = np.where(self.continuous, [[-np.inf], [np.inf]], self.inner_range(range_fraction))
+        poses = self._rows(starts).clip(*limits)
+        point = np.array(target, float).reshape(3)
+        ease = np.where(self.prismatic, self.reach**2, 1.0)  # a radian counts as much as one reach
+        return poses, kinematics.move_point_to(self.body_table, *self._tip, point, poses, limits, ease)
+
+    @cached_property
+    def workspace(self) -> Floats:
+        """Tip positions (4096, 3) over the whole range of the joints."""
+        return self.forward_kinematics(self.random_poses(4096))
+
+    @cached_property
+    def reach(self) -> float:
+        """The radius in metres of a ball around the middle of the workspace that holds it."""
+        middle = (self.workspace.min(axis=0) + self.workspace.max(axis=0)) / 2
+        return float(np.linalg.norm(self.workspace - middle, axis=1).max())
+
+    # Equations of motion: M(q)·q̈ + c(q, q̇) + g(q) + damping·q̇ + friction·sign(q̇) = τ
+
+    def mass_matrix(self, q: ArrayLike) -> Floats:
+        """M(q), (..., joints, joints)."""
+        return self._equations(q, np.zeros(np.shape(q)), 0.0)[0]
+
+    def gravity_torque(self, q: ArrayLike) -> Floats:
+        """g(q): the torque that holds the arm still."""
+        return self._equations(q, np.zeros(np.shape(q)), self.gravity)[1]
+
+    def velocity_torque(self, q: ArrayLike, qd: ArrayLike) -> Floats:
+        """c(q, q̇): Coriolis and centrifugal terms."""
+        return self._equations(q, qd, 0.0)[1]
+
+    def inverse_dynamics(self, q: ArrayLike, qd: ArrayLike, qdd: ArrayLike) -> Floats:
+        """The torque that gives the acceleration `qdd`, damping and friction included."""
+        mass_matrix, bias = self._equations(q, qd, self.gravity)
+        losses = self.damping * np.asarray(qd) + self.friction * np.sign(qd)
+        return np.asarray(np.einsum("...ij,...j->...i", mass_matrix, np.asarray(qdd)) + bias + losses)
+
+    def forward_dynamics(self, q: ArrayLike, qd: ArrayLike, torque: ArrayLike) -> Floats:
+        """The acceleration that `torque` gives, away from limits and contacts."""
+        spare = np.asarray(torque) - self.inverse_dynamics(q, qd, np.zeros(np.shape(q)))
+        return np.asarray(np.linalg.solve(self.mass_matrix(q), spare[..., None])[..., 0], float)
+
+    def computed_torque(self, q: Floats, qd: Floats, qdd: Floats, period: float) -> Floats:
+        """The torque, within the limits, to hold for `period` for a mean acceleration `qdd` (arms, joints)."""
+        terms = dynamics.equations_of_motion(self.body_table, self.gravity, q, qd)
+        return drive.torque_for_acceleration(self._drives, period, *terms, qd, qdd)
+
+    def net_torque(self, q: Floats, qd: Floats, command: Floats, period: float) -> Floats:
+        """What is left of `command` (arms, joints) after damping and the effort and speed limits."""
+        terms = dynamics.equations_of_motion(self.body_table, self.gravity, q, qd)
+        return drive.net_torque(self._drives, period, *terms, qd, command)
+
+    def _equations(self, q: ArrayLike, qd: ArrayLike, gravity: float) -> tuple[Floats, Floats]:
+        shape = np.shape(q)
+        if np.shape(qd) != shape:
+            raise InputError(f"q has shape {shape} and qd has shape {np.shape(qd)}; they must match.")
+        mass_matrix, bias = dynamics.equations_of_motion(
+            self.body_table, gravity, self._rows(q), self._rows(qd)
+        )
+        return mass_matrix.reshape(*shape, -1), bias.reshape(shape)
+
+    def _rows(self, values: ArrayLike) -> Floats:
+        # Compiled loops don't check their bounds.
+        if np.shape(values)[-1:] != (self.joint_count,):
+            names = ", ".join(self.joint_names)
+            raise InputError(f"Expected one value for each of {names}, but got shape {np.shape(values)}.")
+        return np.array(values, float, order="C").reshape(-1, self.joint_count)

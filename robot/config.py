@@ -1,0 +1,45 @@
+"""The `[arm]` section of the config."""
+
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+
+from reacharm.common.settings import Settings
+
+
+class JointOverride(Settings):
+    """Values that replace the file's, in its units: N·m and rad, or N and m for a prismatic joint."""
+
+    effort: PositiveFloat | None = None
+    speed: PositiveFloat | None = None
+    range: tuple[float, float] | None = None
+    damping: NonNegativeFloat | None = None
+    friction: NonNegativeFloat | None = None
+    lock: float | None = None
+    """Hold the joint rigid at this position."""
+
+
+class LinkOverride(Settings):
+    """Values that replace the file's."""
+
+    mass: NonNegativeFloat | None = None
+    """In kg. The inertia scales with it."""
+
+
+class ArmConfig(Settings):
+    """Which arm, and what to change about it."""
+
+    urdf: str = "arm3"
+    """A URDF or xacro file, or one of arm3, kuka, panda and xarm6."""
+    tip: str | None = None
+    """The link that reaches. Found from the file if left out."""
+    tip_offset: tuple[float, float, float] | None = None
+    """The point that reaches, in metres in the tip link's frame."""
+    xacro_args: dict[str, str] = Field(default_factory=dict)
+    """Arguments for a xacro file."""
+    floor: float | Literal["auto", "none"] = "auto"
+    """Height of the floor in metres. auto: the base's lowest point, or none for a hanging arm."""
+    joints: dict[str, JointOverride] = Field(default_factory=dict)
+    """Overrides by joint name."""
+    links: dict[str, LinkOverride] = Field(default_factory=dict)
+    """Overrides by link name."""

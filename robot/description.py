@@ -1,0 +1,81 @@
+"""An arm as plain data: links, joints and shapes, in SI units. Poses are 4×4 homogeneous matrices."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from reacharm.common.arrays import Floats
+
+
+@dataclass
+class Shape:
+    kind: Literal["box", "cylinder", "sphere", "mesh"]
+    size: tuple[float, ...]
+    """box: three sides; cylinder: radius and length along z; sphere: radius; mesh: three scales."""
+    origin: Floats = field(default_factory=lambda: np.eye(4))
+    mesh: Path | None = None
+    color: tuple[float, ...] | None = None
+    """Red, green, blue and alpha, from 0 to 1."""
+
+
+@dataclass
+class Link:
+    name: str
+    mass: float = 0.0
+    center: Floats = field(default_factory=lambda: np.zeros(3))
+    """Centre of mass in the link's frame, (3,)."""
+    inertia: Floats = field(default_factory=lambda: np.zeros((3, 3)))
+    """About the centre of mass, along the link's axes, (3, 3)."""
+    collisions: list[Shape] = field(default_factory=list)
+    visuals: list[Shape] = field(default_factory=list)
+
+
+@dataclass
+class Mimic:
+    """The joint's position is `multiplier` times the leader's, plus `offset`."""
+
+    leader: str
+    multiplier: float = 1.0
+    offset: float = 0.0
+
+
+@dataclass
+class Joint:
+    name: str
+    kind: Literal["revolute", "continuous", "prismatic", "fixed"]
+    parent: str
+    child: str
+    origin: Floats = field(default_factory=lambda: np.eye(4))
+    axis: Floats = field(default_factory=lambda: np.array([1.0, 0.0, 0.0]))
+    """Unit vector in the child's frame, (3,)."""
+    lower: float = -np.pi
+    upper: float = np.pi
+    effort: float = 0.0
+    speed: float = 0.0
+    damping: float = 0.0
+    friction: float = 0.0
+    mimic: Mimic | None = None
+
+
+@dataclass
+class Description:
+    """A prepared arm: every joint that is neither fixed nor a mimic is driven, and every value is valid."""
+
+    name: str
+    links: dict[str, Link]
+    """By name, the root first. The root's frame is the world's, with z up."""
+    joints: list[Joint]
+    """Each after the joint that carries its parent link."""
+    tip: str
+    """The link whose origin reaches."""
+    floor: float | None = None
+    """Height of the floor, or None for no floor."""
+    ignored_pairs: list[tuple[str, str]] = field(default_factory=list)
+    """Rigid bodies (see `bodies.py`), or "floor", that always overlap and so never count as colliding."""
+    repairs: list[str] = field(default_factory=list)
+
+    @property
+    def driven_joints(self) -> list[Joint]:
+        return [joint for joint in self.joints if joint.kind != "fixed" and joint.mimic is None]
