@@ -1,0 +1,54 @@
+"""Lines of text in the corners of a video's frame."""
+
+from collections import Counter
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+
+import matplotlib
+from PIL import Image, ImageDraw, ImageFont
+
+from reacharm.robot.camera import Frame
+
+BRIGHT, DIM, GOOD, BAD = (240, 244, 250), (176, 188, 208), (104, 232, 156), (255, 176, 64)
+
+# Pillow's own font has little beyond ASCII. This one comes with matplotlib, and its digits are of one width.
+FONT = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
+
+Corner = Literal["top left", "top right", "bottom left"]
+
+
+class Labels:
+    def __init__(self, frame: Frame) -> None:
+        self.picture = Image.fromarray(frame)
+        self._unit = min(self.picture.width / 640, self.picture.height / 480)
+        self._filled: Counter[Corner] = Counter()
+
+    def write(self, corner: Corner, text: str, color: tuple[int, ...] = BRIGHT, small: bool = False) -> None:
+        """Add a line, next to those already in that corner, and shrunk if it would not fit."""
+        width, height = self.picture.size
+        margin = round(16 * self._unit)
+        room = width // 2 - margin if "top" in corner else width - 2 * margin
+        font_size = max(14 * self._unit, 10) if small else max(24 * self._unit, 12)
+        mask = _lettering(text, round(font_size), room)
+        inset = margin // 2 + self._filled[corner]
+        left = margin if "left" in corner else width - margin - mask.width
+        top = inset if "top" in corner else height - inset - mask.height
+        self.picture.paste(color, (left, top), mask)
+        self._filled[corner] += mask.height
+
+
+@lru_cache(maxsize=256)  # most lines are the same from frame to frame
+def _lettering(text: str, font_size: int, room: int) -> Image.Image:
+    """One line of text as a mask, at most `room` pixels wide."""
+    line, font = " ".join(text.split()), _font(font_size)
+    ascent, descent = font.getmetrics()
+    mask = Image.new("L", (int(font.getlength(line)) + 1, ascent + descent + 1))
+    ImageDraw.Draw(mask).text((0, 0), line, fill=255, font=font)
+    mask.thumbnail((room, mask.height))
+    return mask
+
+
+@lru_cache
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype(FONT, size)

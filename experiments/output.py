@@ -1,0 +1,31 @@
+"""Writing a picture or a video so that it appears whole or not at all."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from reacharm.common.errors import InputError, RunError
+
+
+def check_output(path: str | Path, suffixes: Sequence[str]) -> None:
+    """Refuse a path that cannot become a file of one of these kinds."""
+    if Path(path).suffix.lower() not in suffixes:
+        raise InputError(f"Cannot write {path}: its name must end in {' or '.join(suffixes)}.")
+    if Path(path).is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder.")
+
+
+@contextmanager
+def written_whole(path: str | Path, suffixes: Sequence[str]) -> Iterator[Path]:
+    """Give a draft's path, in a scratch folder of its own, and move the draft to `path` if all goes well."""
+    path = Path(path)
+    try:
+        check_output(path, suffixes)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".draft-", dir=path.parent) as folder:
+            draft = Path(folder, "draft" + path.suffix.lower())
+            yield draft
+            draft.replace(path)
+    except OSError as error:
+        raise RunError(f"Could not write {path}: {error.strerror or error}.") from error

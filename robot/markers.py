@@ -1,0 +1,74 @@
+"""What is drawn over a picture of the arm: the target, the tip's trail and a cloud of points."""
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from reacharm.common.arrays import Array, Flags, Floats
+from reacharm.robot.lens import Lens
+
+TARGET_COLOR = (255, 82, 112)
+TRAIL_COLORS = np.array([(62, 122, 190), (130, 240, 255)])
+"""At the oldest end and at the tip."""
+CLOUD_COLORS = np.array([(70, 150, 255), (150, 255, 215)])
+"""At the lowest point and the highest."""
+
+
+class Markers:
+    """Draws things in the world onto `picture`, except where the arm's `depth_buffer` hides them."""
+
+    def __init__(self, picture: Image.Image, depth_buffer: Array, lens: Lens) -> None:
+        self._draw = ImageDraw.Draw(picture, "RGBA")
+        self._depth_buffer, self._lens = depth_buffer, lens
+        self._stroke = max(min(lens.size) / 240, 2.0)
+
+    def cloud(self, points: Floats) -> None:
+        pixels, depths = self._lens.project(points)
+        colors = _blend(CLOUD_COLORS, (points[:, 2] - points[:, 2].min()) / (np.ptp(points[:, 2]) or 1.0))
+        for index in np.flatnonzero(self._in_view(pixels, depths)):
+            self._draw.circle(pixels[index].tolist(), 0.6 * self._stroke, (*colors[index], 130))
+
+    def trail(self, points: Floats) -> None:
+        self._line(points, TRAIL_COLORS, widths=(0.8, 1.7))
+
+    def target(self, point: Floats, floor: float) -> None:
+        """A ball on a plumb line, whose foot shows how far into the picture it is."""
+        foot = np.array([point[0], point[1], floor])
+        angles = np.linspace(0, 2 * np.pi, 33)
+        circle = np.column_stack([np.cos(angles), np.sin(angles), np.zeros(33)])
+        colors = np.array([TARGET_COLOR] * 2)
+        self._line(foot + 0.035 * self._lens.radius * circle, colors, widths=(0.7, 0.7))
+        self._line(np.array([foot, point]), colors, widths=(0.5, 0.5))
+
+        pixel, depth = self._lens.project(point)
+        radius = max(0.017 * self._lens.radius * self._lens.focal_length / float(depth), self._stroke)
+        center = (pixel - 0.5).tolist()  # Pillow's whole numbers are the centres of pixels
+        if self._in_view(pixel[None], depth[None])[0]:
+            self._draw.circle(center, radius, TARGET_COLOR)
+            self._draw.circle((pixel - 0.5 - 0.3 * radius).tolist(), 0.3 * radius, (255, 255, 255, 150))
+        # The ring shows through the arm, since the tip hides the ball once it arrives.
+        self._draw.circle(center, 2.7 * radius, outline=TARGET_COLOR, width=round(self._stroke))
+
+    def _line(self, points: Floats, colors: Array, widths: tuple[float, float]) -> None:
+        """A line through points (n, 3), whose colour and width change from one end to the other."""
+        # Short, even pieces are each either hidden or not, and a tip at rest adds none.
+        steps = np.linalg.norm(np.diff(self._lens.project(points)[0], axis=0), axis=1)
+        travelled = np.concatenate([[0], np.cumsum(steps)])
+        fractions = np.linspace(0, 1, 2 + min(int(travelled[-1] / (3 * self._stroke)), 2000))
+        even = np.column_stack([np.interp(fractions * travelled[-1], travelled, axis) for axis in points.T])
+        pixels, depths = self._lens.project(even)
+        in_view = self._in_view(pixels, depths)
+
+        ends = np.hstack([pixels[:-1], pixels[1:]]).tolist()
+        fills = _blend(colors, fractions)
+        strokes = np.rint(self._stroke * np.interp(fractions, (0, 1), widths)).astype(int).tolist()
+        for piece in np.flatnonzero(in_view[:-1] & in_view[1:]).tolist():
+            self._draw.line(ends[piece], tuple(fills[piece]), strokes[piece])
+
+    def _in_view(self, pixels: Floats, depths: Floats) -> Flags:
+        columns, rows = pixels.clip(0, np.subtract(self._lens.size, 1)).astype(int).T
+        return np.asarray(self._lens.depth_buffer_value(depths) < self._depth_buffer[rows, columns])
+
+
+def _blend(colors: Array, fractions: Floats) -> list[list[int]]:
+    """For each fraction, the colour that far from the first of `colors` (2, 3) to the second."""
+    return list((colors[0] + np.outer(fractions, colors[1] - colors[0])).astype(int).tolist())

@@ -1,0 +1,90 @@
+"""The arm's looks in a PyBullet world of its own, where it is posed and never simulated."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import trimesh
+
+from reacharm.common.arrays import Floats
+from reacharm.robot.arm import Arm
+from reacharm.robot.bullet import Client, pybullet
+from reacharm.robot.description import Link, Shape
+
+PLAIN_COLOR = (0.85, 0.87, 0.9, 1.0)
+
+
+class Puppet:
+    def __init__(self, arm: Arm, client: Client) -> None:
+        self._arm, self._client = arm, client
+        links, owners, outlines = [], [], []
+        with tempfile.TemporaryDirectory() as folder:
+            for index, body in enumerate(arm.bodies.links.values()):
+                visuals = []
+                for shape in body.visuals or body.collisions:
+                    surface = _surface(shape)
+                    visuals.append(_drawable(shape, surface, Path(folder, f"{len(outlines)}.obj")))
+                    outlines.append(_outline(trimesh.transform_points(surface.vertices, shape.origin)))
+                    owners.append(index)
+                links.append(Link(body.name, visuals=visuals))
+            self._body = client.load(links, arm.bodies.joints)
+        self._owners, self._outlines = owners, np.array(outlines)
+
+        count = len(arm.bodies.joints)
+        names = [pybullet.getJointInfo(self._body, index, client.id)[1].decode() for index in range(count)]
+        self._joints = [names.index(joint.name) for joint in arm.bodies.joints]
+
+    def pose(self, q: Floats) -> None:
+        positions = self._arm.movable_positions(q)[:, None].tolist()
+        pybullet.resetJointStatesMultiDof(
+            self._body, self._joints, positions, physicsClientId=self._client.id
+        )
+
+    def outlines(self, q: Floats) -> Floats:
+        """World points (..., shapes, points, 3) on the convex hull of each shape, at poses (..., joints)."""
+        poses = self._arm.body_poses(q)[..., self._owners, :, :]
+        return np.asarray(self._outlines @ poses[..., :3, :3].swapaxes(-1, -2) + poses[..., None, :3, 3])
+
+    def envelope(self) -> Floats:
+        """Points (n, 3) that span all the space above the floor that the arm can fill."""
+        arm = self._arm
+        # Arms stretch farthest with joints at the ends or the middle of their ranges, which chance would miss.
+        stops = np.random.default_rng(0).choice([0.0, 0.5, 1.0, np.nan], (1024, arm.joint_count))
+        poses = np.where(np.isnan(stops), arm.random_poses(1024), arm.lower + stops * (arm.upper - arm.lower))
+        poses = np.concatenate([poses, arm.random_poses(1024, seed=1)])
+        points = np.concatenate([self.outlines(poses)[:, :, ::4].reshape(-1, 3), arm.workspace])
+        if arm.description.floor is not None:
+            points[:, 2] = points[:, 2].clip(min=arm.description.floor)
+        return points
+
+
+def _surface(shape: Shape) -> trimesh.Trimesh:
+    """Triangles in the shape's own frame."""
+    surface: trimesh.Trimesh
+    if shape.kind == "box":
+        surface = trimesh.creation.box(shape.size)
+    elif shape.kind == "cylinder":
+        surface = trimesh.creation.cylinder(*shape.size, sections=32)
+    elif shape.kind == "sphere":
+        surface = trimesh.creation.icosphere(2, *shape.size)
+    else:
+        surface = trimesh.load_mesh(shape.mesh, process=False, skip_materials=True)
+        surface.vertices = surface.vertices * shape.size
+    return surface
+
+
+def _drawable(shape: Shape, surface: trimesh.Trimesh, path: Path) -> Shape:
+    """PyBullet draws a cylinder with few sides and shades it like a ball, so primitives go in as meshes."""
+    if shape.kind == "mesh":
+        return shape
+    surface.smooth_shaded.export(path, include_normals=True)
+    return replace(shape, kind="mesh", mesh=path, size=(1.0, 1.0, 1.0), color=shape.color or PLAIN_COLOR)
+
+
+def _outline(vertices: Floats, count: int = 128) -> Floats:
+    """The outermost vertex (count, 3) in each of many directions, spread along a Fibonacci spiral."""
+    heights, turns = np.linspace(-1, 1, count), np.arange(count) * np.pi * (3 - np.sqrt(5))
+    radii = np.sqrt(1 - heights**2)
+    directions = np.column_stack([radii * np.cos(turns), radii * np.sin(turns), heights])
+    return np.array([vertices[np.argmax(vertices @ direction)] for direction in directions])
