@@ -10,7 +10,7 @@ import trimesh
 from reacharm.common.arrays import Floats
 from reacharm.robot.arm import Arm
 from reacharm.robot.bullet import Client, pybullet
-from reacharm.robot.description import Link, Shape
+from reacharm.robot.description import Joint, Link, Shape
 
 PLAIN_COLOR = (0.85, 0.87, 0.9, 1.0)
 
@@ -18,21 +18,27 @@ PLAIN_COLOR = (0.85, 0.87, 0.9, 1.0)
 class Puppet:
     def __init__(self, arm: Arm, client: Client) -> None:
         self._arm, self._client = arm, client
-        links, owners, outlines = [], [], []
+        links, joints = {name: Link(name) for name in arm.bodies.links}, list(arm.bodies.joints)
+        owners: list[int] = []
+        outlines: list[Floats] = []
         with tempfile.TemporaryDirectory() as folder:
             for index, body in enumerate(arm.bodies.links.values()):
-                visuals = []
                 for shape in body.visuals or body.collisions:
+                    # PyBullet's window gives a link one colour, so each colour gets a link of its own.
+                    part = f"{body.name} in {shape.color}"
+                    if part not in links:
+                        links[part] = Link(part)
+                        joints.append(Joint(part, "fixed", body.name, part))
                     surface = _surface(shape)
-                    visuals.append(_drawable(shape, surface, Path(folder, f"{len(outlines)}.obj")))
+                    links[part].visuals.append(_drawable(shape, surface, Path(folder, f"{len(owners)}.obj")))
                     outlines.append(_outline(trimesh.transform_points(surface.vertices, shape.origin)))
                     owners.append(index)
-                links.append(Link(body.name, visuals=visuals))
-            self._body = client.load(links, arm.bodies.joints)
+            self._body = client.load(links.values(), joints)
         self._owners, self._outlines = owners, np.array(outlines)
 
-        count = len(arm.bodies.joints)
-        names = [pybullet.getJointInfo(self._body, index, client.id)[1].decode() for index in range(count)]
+        names = [
+            pybullet.getJointInfo(self._body, index, client.id)[1].decode() for index in range(len(joints))
+        ]
         self._joints = [names.index(joint.name) for joint in arm.bodies.joints]
 
     def pose(self, q: Floats) -> None:
@@ -41,19 +47,20 @@ class Puppet:
             self._body, self._joints, positions, physicsClientId=self._client.id
         )
 
-    def outlines(self, q: Floats) -> Floats:
+    def outlines(self, q: Floats, stride: int = 1) -> Floats:
         """World points (..., shapes, points, 3) on the convex hull of each shape, at poses (..., joints)."""
         poses = self._arm.body_poses(q)[..., self._owners, :, :]
-        return np.asarray(self._outlines @ poses[..., :3, :3].swapaxes(-1, -2) + poses[..., None, :3, 3])
+        turned = self._outlines[:, ::stride] @ poses[..., :3, :3].swapaxes(-1, -2)
+        return np.asarray(turned + poses[..., None, :3, 3])
 
     def envelope(self) -> Floats:
         """Points (n, 3) that span all the space above the floor that the arm can fill."""
         arm = self._arm
-        # Arms stretch farthest with joints at the ends or the middle of their ranges, which chance would miss.
+        # Arms stretch farthest with joints at the ends or middles of their ranges, which chance would miss.
         stops = np.random.default_rng(0).choice([0.0, 0.5, 1.0, np.nan], (1024, arm.joint_count))
         poses = np.where(np.isnan(stops), arm.random_poses(1024), arm.lower + stops * (arm.upper - arm.lower))
         poses = np.concatenate([poses, arm.random_poses(1024, seed=1)])
-        points = np.concatenate([self.outlines(poses)[:, :, ::4].reshape(-1, 3), arm.workspace])
+        points = np.concatenate([self.outlines(poses, stride=8).reshape(-1, 3), arm.workspace])
         if arm.description.floor is not None:
             points[:, 2] = points[:, 2].clip(min=arm.description.floor)
         return points
@@ -65,9 +72,9 @@ def _surface(shape: Shape) -> trimesh.Trimesh:
     if shape.kind == "box":
         surface = trimesh.creation.box(shape.size)
     elif shape.kind == "cylinder":
-        surface = trimesh.creation.cylinder(*shape.size, sections=32)
+        surface = trimesh.creation.cylinder(shape.size[0], shape.size[1], sections=32)
     elif shape.kind == "sphere":
-        surface = trimesh.creation.icosphere(2, *shape.size)
+        surface = trimesh.creation.icosphere(subdivisions=2, radius=shape.size[0])
     else:
         surface = trimesh.load_mesh(shape.mesh, process=False, skip_materials=True)
         surface.vertices = surface.vertices * shape.size

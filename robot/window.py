@@ -1,30 +1,81 @@
-"""A live view of an arm in PyBullet's own window, where the mouse moves the camera."""
+"""A live view of an arm in PyBullet's own window, where the mouse moves the camera.
 
+The window has a process to itself, because PyBullet ends its process when there is no display and, under X11,
+when the user closes the window. That process is sent the arm and then each pose, and ends with its input.
+"""
+
+import pickle
 import subprocess
 import sys
+import time
+import weakref
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reacharm.common.errors import InputError
+from reacharm.common.arrays import Floats
+from reacharm.common.errors import InputError, RunError
 from reacharm.robot.arm import Arm
-from reacharm.robot.bullet import Client, pybullet
+from reacharm.robot.bullet import Client, pybullet, silenced
 from reacharm.robot.camera import CameraConfig
 from reacharm.robot.markers import TARGET_COLOR
 from reacharm.robot.puppet import Puppet
 from reacharm.robot.stage import FLOOR_COLOR
 
+READY = "ready"
+
 
 class Window:
+    def __init__(self, arm: Arm, period: float = 0.02) -> None:
+        """Poses are shown at least `period` seconds apart, or a simulation would be too fast to watch."""
+        self._period, self._due = period, 0.0
+        command = [sys.executable, "-P", "-m", __name__]
+        self._process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        )
+        self._end = weakref.finalize(self, _end, self._process)
+        self._send(arm)
+
+        output = []
+        for line in self._process.stdout or ():
+            output.append(line.decode(errors="replace").strip())
+            if output[-1] == READY:
+                return
+        self.close()
+        if any(line.startswith("Traceback") for line in output):
+            raise RunError(f"The window could not open: {output[-1]}")
+        raise InputError(
+            "There is no display with OpenGL for a window: use render_mode='rgb_array' or record a video."
+        )
+
+    def show(self, q: ArrayLike, target: ArrayLike) -> None:
+        """Show the arm at `q` (joints,) and the target (3,). Does nothing once the window is closed."""
+        if self._process.poll() is None:
+            time.sleep(max(self._due - time.perf_counter(), 0))
+            self._due = time.perf_counter() + self._period
+            self._send((np.asarray(q, float), np.asarray(target, float)))
+
+    def close(self) -> None:
+        self._end()
+
+    def _send(self, message: object) -> None:
+        assert self._process.stdin is not None
+        with suppress(OSError):  # the window has just gone
+            pickle.dump(message, self._process.stdin)
+            self._process.stdin.flush()
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    process.kill()
+    process.communicate()  # closes the pipes and waits
+
+
+class _Scene:
+    """What the window's own process draws."""
+
     def __init__(self, arm: Arm) -> None:
-        if not _can_open_window():
-            raise InputError(
-                "No display with OpenGL is available for a window: use render_mode='rgb_array' or record a video."
-            )
-        try:
-            self._client = Client(pybullet.GUI)
-        except pybullet.error:
-            raise InputError("PyBullet allows one window in a process: close the other one first.") from None
+        self._client = Client(pybullet.GUI)
         client = self._client.id
         # No side panels, and no dragging an arm that only mirrors the simulation.
         for feature in pybullet.COV_ENABLE_GUI, pybullet.COV_ENABLE_MOUSE_PICKING:
@@ -36,7 +87,9 @@ class Window:
         radius = float(np.linalg.norm(envelope - center, axis=1).max())
         view = CameraConfig()
         # PyBullet's yaw starts from the -y axis, and its pitch is negative when looking down.
-        pybullet.resetDebugVisualizerCamera(1.8 * radius, view.yaw + 90, -view.pitch, center.tolist(), client)
+        pybullet.resetDebugVisualizerCamera(1.4 * radius, view.yaw + 90, -view.pitch, center.tolist(), client)
+        light = (center + radius * np.array([0.5, -2, 4])).tolist()
+        pybullet.configureDebugVisualizer(lightPosition=light, physicsClientId=client)
 
         self._target = self._add((*TARGET_COLOR, 170), pybullet.GEOM_SPHERE, radius=0.035 * radius)
         if arm.description.floor is not None:
@@ -44,36 +97,32 @@ class Window:
             floor = self._add((*FLOOR_COLOR, 255), pybullet.GEOM_BOX, halfExtents=half_sides)
             self._move(floor, (center[0], center[1], arm.description.floor - half_sides[2]))
 
-    def show(self, q: ArrayLike, target: ArrayLike) -> None:
-        """Show the arm at `q` (joints,) and the target (3,). Does nothing once the window is closed."""
-        if not self._client.close.alive:
-            return
-        try:
-            self._puppet.pose(np.asarray(q, float))
-            self._move(self._target, target)
-        except pybullet.error:
-            if pybullet.isConnected(self._client.id):
-                raise
-            self.close()  # the user has closed it
-
-    def close(self) -> None:
-        self._client.close()
+    def show(self, q: Floats, target: Floats) -> None:
+        self._puppet.pose(q)
+        self._move(self._target, target)
 
     def _add(self, color: tuple[int, ...], kind: int, **size: object) -> int:
         client = self._client.id
         rgba = [channel / 255 for channel in color]
         shape = pybullet.createVisualShape(kind, rgbaColor=rgba, physicsClientId=client, **size)
-        return int(pybullet.createMultiBody(baseVisualShapeIndex=shape, physicsClientId=client))
+        body = int(pybullet.createMultiBody(baseVisualShapeIndex=shape, physicsClientId=client))
+        pybullet.changeVisualShape(body, -1, specularColor=(0, 0, 0), physicsClientId=client)
+        return body
 
     def _move(self, body: int, point: ArrayLike) -> None:
         position = np.asarray(point, float).tolist()
         pybullet.resetBasePositionAndOrientation(body, position, (0, 0, 0, 1), self._client.id)
 
 
-def _can_open_window() -> bool:
-    """Try in another process, because PyBullet ends the one in which it fails."""
-    trial = "import os, pybullet; os._exit(0 if pybullet.connect(pybullet.GUI) >= 0 else 1)"
-    try:
-        return subprocess.run([sys.executable, "-c", trial], capture_output=True, timeout=30).returncode == 0
-    except subprocess.TimeoutExpired:
-        return False
+def _serve() -> None:
+    arm = pickle.load(sys.stdin.buffer)
+    with silenced():
+        scene = _Scene(arm)
+    print("", READY, sep="\n", flush=True)
+    with silenced(), suppress(EOFError):
+        while True:
+            scene.show(*pickle.load(sys.stdin.buffer))
+
+
+if __name__ == "__main__":
+    _serve()
