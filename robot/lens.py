@@ -76,7 +76,7 @@ class Lens:
             [0, 0, (far + near) / (near - far), 2 * far * near / (near - far)],
             [0, 0, -1, 0],
         ]
-        return list(np.transpose(matrix).flat)
+        return list(np.array(matrix).T.flat)
 
     def depth_buffer_value(self, depths: Floats) -> Floats:
         """What the depth buffer holds, from 0 at `near` to 1 at `far`, for depths in metres."""

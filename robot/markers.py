@@ -7,7 +7,7 @@ from reacharm.common.arrays import Array, Flags, Floats
 from reacharm.robot.lens import Lens
 
 TARGET_COLOR = (255, 82, 112)
-TRAIL_COLORS = np.array([(62, 122, 190), (130, 240, 255)])
+TRAIL_COLORS = np.array([(80, 140, 220), (130, 240, 255)])
 """At the oldest end and at the tip."""
 CLOUD_COLORS = np.array([(70, 150, 255), (150, 255, 215)])
 """At the lowest point and the highest."""
@@ -28,7 +28,7 @@ class Markers:
             self._draw.circle(pixels[index].tolist(), 0.6 * self._stroke, (*colors[index], 130))
 
     def trail(self, points: Floats) -> None:
-        self._line(points, TRAIL_COLORS, widths=(0.8, 1.7))
+        self._line(points, TRAIL_COLORS, widths=(0.3, 1.4))
 
     def target(self, point: Floats, floor: float) -> None:
         """A ball on a plumb line, whose foot shows how far into the picture it is."""
@@ -36,15 +36,15 @@ class Markers:
         angles = np.linspace(0, 2 * np.pi, 33)
         circle = np.column_stack([np.cos(angles), np.sin(angles), np.zeros(33)])
         colors = np.array([TARGET_COLOR] * 2)
-        self._line(foot + 0.035 * self._lens.radius * circle, colors, widths=(0.7, 0.7))
-        self._line(np.array([foot, point]), colors, widths=(0.5, 0.5))
+        self._line(foot + 0.035 * self._lens.radius * circle, colors, widths=(0.4, 0.4))
+        self._line(np.array([foot, point]), colors, widths=(0.3, 0.3))
 
         pixel, depth = self._lens.project(point)
         radius = max(0.017 * self._lens.radius * self._lens.focal_length / float(depth), self._stroke)
-        center = (pixel - 0.5).tolist()  # Pillow's whole numbers are the centres of pixels
+        center = pixel.tolist()
         if self._in_view(pixel[None], depth[None])[0]:
             self._draw.circle(center, radius, TARGET_COLOR)
-            self._draw.circle((pixel - 0.5 - 0.3 * radius).tolist(), 0.3 * radius, (255, 255, 255, 150))
+            self._draw.circle((pixel - 0.3 * radius).tolist(), 0.3 * radius, (255, 255, 255, 150))
         # The ring shows through the arm, since the tip hides the ball once it arrives.
         self._draw.circle(center, 2.7 * radius, outline=TARGET_COLOR, width=round(self._stroke))
 
@@ -58,11 +58,15 @@ class Markers:
         pixels, depths = self._lens.project(even)
         in_view = self._in_view(pixels, depths)
 
-        ends = np.hstack([pixels[:-1], pixels[1:]]).tolist()
+        # Pillow's wide lines leave notches where they meet; four-sided pieces share their corners.
+        along = np.gradient(pixels, axis=0)
+        across = along[:, ::-1] * (1, -1) / np.linalg.norm(along, axis=1, keepdims=True).clip(min=1e-9)
+        half_widths = self._stroke / 2 * np.interp(fractions, (0, 1), widths)[:, None]
+        left, right = pixels + half_widths * across, pixels - half_widths * across
+        corners = np.hstack([left[:-1], left[1:], right[1:], right[:-1]]).tolist()
         fills = _blend(colors, fractions)
-        strokes = np.rint(self._stroke * np.interp(fractions, (0, 1), widths)).astype(int).tolist()
         for piece in np.flatnonzero(in_view[:-1] & in_view[1:]).tolist():
-            self._draw.line(ends[piece], tuple(fills[piece]), strokes[piece])
+            self._draw.polygon(corners[piece], tuple(fills[piece]))
 
     def _in_view(self, pixels: Floats, depths: Floats) -> Flags:
         columns, rows = pixels.clip(0, np.subtract(self._lens.size, 1)).astype(int).T

@@ -6,10 +6,10 @@ from PIL import Image, ImageDraw, ImageFilter
 from reacharm.common.arrays import Floats
 from reacharm.robot.lens import Lens
 
-SKY_COLORS = np.array([(24, 29, 43), (44, 53, 73)])
+SKY_COLORS = np.array([(36, 46, 72), (66, 80, 112)])
 """At the top and the bottom of the picture."""
-FLOOR_COLOR = (112, 128, 156)
-GRID_COLOR = (170, 186, 212)
+FLOOR_COLOR = (126, 143, 173)
+GRID_COLOR = (190, 204, 228)
 SHADOW_COLOR = (16, 20, 34)
 SHADOW_OPACITY = 105
 

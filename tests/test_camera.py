@@ -1,0 +1,209 @@
+import itertools
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.ndimage import binary_erosion
+
+from reacharm.common.errors import InputError
+from reacharm.robot.arm import Arm
+from reacharm.robot.bullet import pybullet
+from reacharm.robot.camera import SUPERSAMPLING, Camera, CameraConfig
+from reacharm.robot.config import ArmConfig
+from reacharm.robot.description import Description, Joint, Link, Shape
+from reacharm.robot.loading import load_arm
+from reacharm.robot.window import Window
+
+SMALL = CameraConfig(width=240, height=180)
+POSE = (0.6, 0.7, 0.9)
+
+
+@pytest.fixture(scope="module")
+def arm():
+    return load_arm(ArmConfig())
+
+
+@pytest.fixture(scope="module")
+def camera(arm):
+    return Camera(arm, SMALL)
+
+
+def green(arm):
+    """The same arm in a colour that nothing else in a picture has."""
+    links = {
+        name: replace(link, visuals=[replace(shape, color=(0, 1, 0, 1)) for shape in link.visuals])
+        for name, link in arm.description.links.items()
+    }
+    return Arm(replace(arm.description, links=links))
+
+
+def green_pixels(frame):
+    red, green, blue = np.moveaxis(frame.astype(int), -1, 0)
+    return green > np.maximum(red, blue) + 25
+
+
+def changed_pixels(frame, other):
+    return abs(frame.astype(int) - other).max(axis=-1) > 10
+
+
+def centroid(mask):
+    return np.argwhere(mask).mean(axis=0)[::-1] + 0.5
+
+
+def pixel_by_bullet(camera, point):
+    """Where a point falls, by PyBullet's own view matrix for the camera's yaw and pitch."""
+    lens, config = camera.lens, camera.config
+    distance = np.linalg.norm(lens.eye - lens.center)
+    view = pybullet.computeViewMatrixFromYawPitchRoll(
+        lens.center, distance, config.yaw + 90, -config.pitch, 0, 2
+    )
+    x, y, z, _ = np.append(point, 1) @ np.reshape(view, (4, 4))
+    return (lens.principal_point + lens.focal_length * np.array([x, -y]) / -z) / SUPERSAMPLING
+
+
+def lollipop(length, floor):
+    """A green ball on an unseen stick, which swings about the y axis and has no visual for its base."""
+    out = np.eye(4)
+    out[2, 3] = -length
+    ball = Shape("sphere", (0.1 * length,), color=(0, 1, 0, 1))
+    links = [Link("base"), Link("stick"), Link("ball", visuals=[ball])]
+    joints = [
+        Joint("swing", "continuous", "base", "stick", axis=np.array([0.0, 1, 0])),
+        Joint("mount", "fixed", "stick", "ball", out),
+    ]
+    return Arm(Description("lollipop", {link.name: link for link in links}, joints, "ball", floor))
+
+
+@pytest.mark.parametrize(("yaw", "pitch", "zoom"), [(-55, 18, 1), (130, 60, 1.3), (0, 0, 1), (20, 90, 1)])
+def test_the_target_is_where_an_independent_projection_puts_it(arm, yaw, pitch, zoom):
+    camera = Camera(arm, CameraConfig(width=641, height=483, yaw=yaw, pitch=pitch, zoom=zoom))
+    target = (0.2, -0.35, 0.5)
+    frame = camera.render((0, 0, 0), target)
+    assert frame.shape == (483, 641, 3)
+    assert frame.dtype == np.uint8
+
+    ball = binary_erosion(changed_pixels(frame, camera.render((0, 0, 0))), np.ones((5, 5)))  # lines vanish
+    assert centroid(ball) == pytest.approx(pixel_by_bullet(camera, target), abs=0.7)
+
+
+@pytest.mark.parametrize("length", [0.05, 3.0])
+def test_the_cropped_arm_lines_up_with_the_projection_at_any_scale(length):
+    arm = lollipop(length, floor=None)
+    camera = Camera(arm, SMALL)
+    for angle in 0.3, 2.0, -2.5:
+        expected = pixel_by_bullet(camera, arm.forward_kinematics([angle]))
+        assert centroid(green_pixels(camera.render([angle]))) == pytest.approx(expected, abs=0.25)
+
+
+@pytest.mark.parametrize("size", [(160, 120), (90, 160)])
+def test_the_arm_stays_in_frame_and_fills_it(arm, size):
+    camera = Camera(green(arm), CameraConfig(width=size[0], height=size[1]))
+    poses = itertools.product(np.linspace(-3, 3, 9), (-1.6, 0, 0.5, 1.6), (0, 1.5))
+    swept = np.any([green_pixels(camera.render(q)) for q in poses], axis=0)
+    assert not swept[[0, -1]].any()
+    assert not swept[:, [0, -1]].any()
+    assert max(swept.any(axis=0).mean(), swept.any(axis=1).mean()) > 0.75
+
+
+def test_cropping_loses_none_of_the_arm(arm, monkeypatch):
+    cropped, whole = Camera(green(arm), SMALL), Camera(green(arm), SMALL)
+    monkeypatch.setattr(whole.lens, "box_around", lambda *_, **__: (0, 0, *whole.lens.size))
+    for q in arm.random_poses(4):
+        assert (green_pixels(cropped.render(q)) != green_pixels(whole.render(q))).sum() <= 2
+
+
+def test_a_shadow_falls_only_on_a_floor():
+    def darkened(floor):
+        camera = Camera(lollipop(1.0, floor), SMALL)
+        before, after = camera.render([1.5]), camera.render([-1.5])
+        return ((after.astype(int) < before - 15.0).all(axis=-1) & ~green_pixels(after)).sum()
+
+    assert darkened(floor=-1.2) > 10
+    assert darkened(floor=None) == 0
+
+
+def test_the_arm_hides_a_trail_behind_it_but_not_one_in_front(arm):
+    camera = Camera(green(arm), CameraConfig(width=240, height=180, yaw=0, pitch=0))
+    bare = camera.render((0, 0, 0))
+    column = int(pixel_by_bullet(camera, (0, 0, 0.3))[0])
+    for x, crosses_the_turret in (0.3, True), (-0.3, False):
+        trail = changed_pixels(camera.render((0, 0, 0), trail=[(x, -0.4, 0.3), (x, 0.4, 0.3)]), bare)
+        assert trail.any()
+        assert trail[:, column].any() == crosses_the_turret
+
+
+def test_the_target_stands_on_a_plumb_line(camera):
+    column, row = pixel_by_bullet(camera, (0.5, 0, 0.1)).astype(int)
+    drawn = changed_pixels(camera.render(POSE, (0.5, 0, 0.9)), camera.render(POSE))
+    assert drawn[row, column - 1 : column + 2].any()
+
+
+def test_a_cloud_is_drawn_at_its_points(camera):
+    point = (-0.3, -0.4, 0.6)
+    drawn = changed_pixels(camera.render(POSE, cloud=[point]), camera.render(POSE))
+    assert centroid(drawn) == pytest.approx(pixel_by_bullet(camera, point), abs=1)
+
+
+def test_only_an_arm_that_has_visibly_moved_is_drawn_again(arm, monkeypatch):
+    camera, calls, photograph = Camera(arm, SMALL), [], pybullet.getCameraImage
+    monkeypatch.setattr(pybullet, "getCameraImage", lambda *a, **k: calls.append(1) or photograph(*a, **k))
+    # Each step is too small to see, but they add up.
+    frames = [camera.render(np.add(POSE, 3e-4 * step)) for step in range(40)]
+    assert 2 < len(calls) < 20
+    assert changed_pixels(frames[0], frames[-1]).any()
+
+
+def test_a_pybullet_without_numpy_gives_the_same_picture(arm, monkeypatch):
+    expected, photograph = Camera(arm, SMALL).render(POSE), pybullet.getCameraImage
+
+    def flat(*arguments, **options):
+        return [tuple(np.ravel(part).tolist()) for part in photograph(*arguments, **options)]
+
+    monkeypatch.setattr(pybullet, "getCameraImage", flat)
+    np.testing.assert_array_equal(Camera(arm, SMALL).render(POSE), expected)
+
+
+def test_empty_trails_and_things_out_of_view_are_harmless(arm):
+    camera = Camera(arm, CameraConfig(width=64, height=64, zoom=8))
+    camera.render(POSE, trail=np.empty((0, 3)), cloud=[])
+    camera.render(POSE, camera.lens.eye, trail=[(0, 0, 1)])
+    camera.render(POSE, (1e3, -1e3, 1e3), trail=[(0, 0, 0), (1e3, 0, 0)], cloud=[(-1e3, 0, 0)])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"q": (0, 0)}, r"q must have shape \(3,\)"),
+        ({"q": POSE, "target": (0, np.nan, 0)}, "target holds NaN"),
+        ({"q": POSE, "trail": (1, 2, 3)}, r"trail must have shape \(n, 3\)"),
+    ],
+)
+def test_bad_arguments_are_named(camera, arguments, message):
+    with pytest.raises(InputError, match=message):
+        camera.render(**arguments)
+
+
+def test_closing_twice_leaves_other_cameras_alone(arm):
+    first = Camera(arm, SMALL)
+    first.close()
+    second = Camera(arm, SMALL)
+    first.close()
+    assert changed_pixels(second.render(POSE), second.render((0, 0, 0))).any()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
+def test_a_window_with_no_display_is_an_error_and_not_a_crash(arm, monkeypatch, capfd):
+    monkeypatch.delenv("DISPLAY", raising=False)
+    with pytest.raises(InputError, match="no display"):
+        Window(arm)
+    assert capfd.readouterr() == ("", "")
+
+
+def test_pictures_need_no_torch_and_no_pyplot():
+    code = (
+        "import sys, reacharm.experiments.video, reacharm.experiments.figures, reacharm.robot.window;"
+        "sys.exit('torch' in sys.modules or 'matplotlib.pyplot' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
