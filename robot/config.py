@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator
 
 from reacharm.common.settings import Settings
 
@@ -17,6 +17,13 @@ class JointOverride(Settings):
     friction: NonNegativeFloat | None = None
     lock: float | None = None
     """Hold the joint rigid at this position."""
+
+    @field_validator("range")
+    @classmethod
+    def _lower_comes_first(cls, ends: tuple[float, float] | None) -> tuple[float, float] | None:
+        if ends is not None and ends[0] >= ends[1]:
+            raise ValueError(f"Write [lower, upper] with lower below upper, but got {list(ends)}.")
+        return ends
 
 
 class LinkOverride(Settings):

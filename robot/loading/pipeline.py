@@ -1,17 +1,113 @@
-"""From a user's file to an `Arm`."""
+"""From a user's file to an `Arm`, step by step. Each step mends the `Description` in place."""
 
 from pathlib import Path
+from xml.etree.ElementTree import Element
+
+import pybullet_data
 
 from reacharm import urdf
+from reacharm.common.errors import InputError
 from reacharm.robot.arm import Arm
 from reacharm.robot.config import ArmConfig
+from reacharm.robot.description import Description
+from reacharm.robot.loading import contacts, inertia, limits
+from reacharm.robot.loading.joints import hold_all_but_the_arm
+from reacharm.robot.loading.overhang import suggest_tip_offset
+from reacharm.robot.loading.overrides import mass_overrides, override_joints
+from reacharm.robot.loading.packages import Packages
+from reacharm.robot.loading.shapes import prepare_shapes
+from reacharm.robot.loading.stand_ins import add_stand_ins, close_neighbours
+from reacharm.robot.loading.tip import choose_tip, offset_tip
+from reacharm.robot.loading.tree import sort_tree
 from reacharm.robot.loading.urdf_reader import read_urdf
 from reacharm.robot.loading.xml_file import read_xml
 
+SHORT_NAMES = {
+    "arm3": Path(urdf.__file__).with_name("arm3.urdf"),
+    "kuka": Path(pybullet_data.getDataPath(), "kuka_iiwa/model.urdf"),
+    "panda": Path(pybullet_data.getDataPath(), "franka_panda/panda.urdf"),
+    "xarm6": Path(pybullet_data.getDataPath(), "xarm/xarm6_robot.urdf"),
+}
+MOTIONLESS = 1e-6  # m
+
 
 def load_arm(config: ArmConfig) -> Arm:
-    path = Path(urdf.__file__).with_name("arm3.urdf") if config.urdf == "arm3" else Path(config.urdf)
-    robot = read_urdf(read_xml(path), path.parent.joinpath)
-    robot.tip = config.tip or list(robot.links)[-1]
-    robot.floor = {"auto": 0.0, "none": None}[config.floor] if isinstance(config.floor, str) else config.floor
-    return Arm(robot)
+    """Read, check and repair the arm. Its `description.repairs` lists what was changed."""
+    try:
+        return Arm(_prepare(_read(config), config))
+    except InputError as error:
+        raise InputError(f"{config.urdf}: {error}") from None
+
+
+def _read(config: ArmConfig) -> Description:
+    path = SHORT_NAMES.get(config.urdf) or Path(config.urdf).expanduser()
+    if not path.is_file():
+        raise InputError(f"no such file. Give a URDF or xacro file, or one of {', '.join(SHORT_NAMES)}.")
+    packages, root = Packages(path), read_xml(path)
+    if is_xacro := _uses_xacro(root):
+        from reacharm.robot.loading.xacro_file import expand_xacro  # slow to import
+
+        root = expand_xacro(path, config.xacro_args, packages)
+    elif config.xacro_args:
+        raise InputError("it is a plain URDF, which takes no arguments. Leave out --xacro-arg.")
+    robot = read_urdf(root, packages.find_mesh)
+    if is_xacro and not robot.links:
+        raise InputError(
+            "it only defines macros or properties. Give the xacro file that includes and calls them."
+        )
+    if not robot.links:
+        raise InputError("it has no <link>. Give the file that describes the arm.")
+    return robot
+
+
+def _uses_xacro(root: Element) -> bool:
+    """By content, since file names mislead. Expanded files often keep the namespace but use none of it."""
+    return any(
+        "xacro" in element.tag or any("$(" in value for value in element.attrib.values())
+        for part in root
+        if part.tag in ("link", "joint") or "xacro" in part.tag
+        for element in part.iter()
+    )
+
+
+def _prepare(robot: Description, config: ArmConfig) -> Description:
+    sort_tree(robot)
+    contacts.free_the_floors_name(robot)
+    masses = mass_overrides(robot, config)
+    file_efforts = {joint.name: joint.effort for joint in robot.joints}
+    movable = {joint.name for joint in robot.joints if joint.kind != "fixed"}
+
+    choose_tip(robot, config.tip)
+    hold_all_but_the_arm(robot, locks=override_joints(robot, config))
+    limits.repair_ranges(robot)
+    limits.repair_speeds_and_losses(robot)
+
+    unweighed = inertia.find_unweighed(robot)
+    bare = prepare_shapes(robot)
+    add_stand_ins(robot, bare, movable)
+    inertia.repair_inertias(robot, unweighed, bare)
+    inertia.fit_estimates_to_motors(robot, [name for name in unweighed if name not in masses], file_efforts)
+    _place_tip(robot, config)
+    for name, mass in masses.items():
+        inertia.set_mass(robot.links[name], mass)
+    inertia.give_every_joint_inertia(robot)
+    limits.repair_efforts(robot)
+
+    if config.floor != "none":
+        robot.floor = contacts.find_floor(robot) if config.floor == "auto" else config.floor
+    contacts.ignore_constant_overlaps(robot, close_neighbours(robot, bare))
+    return robot
+
+
+def _place_tip(robot: Description, config: ArmConfig) -> None:
+    if config.tip_offset is not None:
+        offset_tip(robot, config.tip_offset)
+    elif (arm := Arm(robot)).reach < MOTIONLESS and (offset := suggest_tip_offset(arm)):
+        robot.repairs.append(
+            f"Moved the tip to the far end of {robot.tip}, whose origin cannot move: {offset}."
+        )
+        offset_tip(robot, offset)
+    if Arm(robot).reach < MOTIONLESS:
+        raise InputError(
+            f"no joint moves the tip {robot.tip!r}. Give a point off the axis with --tip-offset X Y Z."
+        )

@@ -106,10 +106,14 @@ def _joint(element: Element) -> Joint:
     joint.lower, joint.upper, joint.effort, joint.speed = (
         _number(limit, key, nan) for key in ("lower", "upper", "effort", "velocity")
     )
+    if np.isnan(joint.lower) != np.isnan(joint.upper):  # URDF's default for the other end
+        joint.lower, joint.upper = _number(limit, "lower", 0), _number(limit, "upper", 0)
     joint.damping, joint.friction = _number(dynamics, "damping", 0), _number(dynamics, "friction", 0)
     if (mimic := element.find("mimic")) is not None:
         leader = _required(element, "mimic", "joint")
         joint.mimic = Mimic(leader, _number(mimic, "multiplier", 1), _number(mimic, "offset", 0))
+        if not np.isfinite([joint.mimic.multiplier, joint.mimic.offset]).all():
+            raise InputError("the <mimic> holds a NaN or an infinity. Give it finite numbers.")
     return joint
 
 

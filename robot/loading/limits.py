@@ -1,0 +1,106 @@
+"""Ranges, speeds and efforts for the joints whose file gives none that can be used."""
+
+import numpy as np
+
+from reacharm.common.arrays import Floats
+from reacharm.robot.arm import Arm
+from reacharm.robot.description import Description, Joint
+from reacharm.robot.loading.repairs import report
+from reacharm.robot.loading.tree import arm_length
+
+DEFAULT_TURN_SPEED = 3.0  # rad/s
+ENDLESS_RANGE = 200.0  # rad or m: exporters write ±1e16 or ±999 for "no limit"
+SECONDS_TO_SPEED = 0.4
+# An arm is too weak if gravity beats a motor in more than this share of poses.
+TOLERATED_OVERLOAD = 0.05
+
+
+def repair_ranges(robot: Description) -> None:
+    joints = robot.driven_joints
+    ignored = [joint.name for joint in joints if joint.kind == "continuous" and joint.lower < joint.upper]
+    report(robot, "Ignored the range of continuous joints", ignored)
+    endless = [joint for joint in joints if joint.kind == "revolute" and _width(joint) > ENDLESS_RANGE]
+    for joint in endless:
+        joint.kind = "continuous"
+    report(robot, "Made continuous, as the range is endless", (joint.name for joint in endless))
+
+    guessed = [j for j in joints if j.kind != "continuous" and not 0 < _width(j) <= ENDLESS_RANGE]
+    for joint in guessed:
+        joint.lower = joint.upper = 0.0
+    slide = float(f"{arm_length(robot) / 4:.2g}")
+    for joint in joints:
+        if joint.kind == "continuous" or not _width(joint):
+            joint.upper = slide if joint.kind == "prismatic" else np.pi
+            joint.lower = -joint.upper
+    report(robot, "Replaced a missing or empty range", (f"{j.name} (±{j.upper:.3g})" for j in guessed))
+    _fit_mimic_ranges(robot)
+
+
+def repair_speeds_and_losses(robot: Description) -> None:
+    slow = [joint for joint in robot.driven_joints if not 0 < joint.speed < np.inf]
+    for joint in slow:
+        joint.speed = _width(joint) if joint.kind == "prismatic" else DEFAULT_TURN_SPEED
+    report(robot, "Set a missing or zero speed limit", (f"{j.name} ({j.speed:.3g})" for j in slow))
+    wrong = []
+    for joint in robot.joints:
+        for loss in ("damping", "friction"):
+            if not 0 <= getattr(joint, loss) < np.inf:
+                setattr(joint, loss, 0.0)
+                wrong.append(joint.name)
+    report(robot, "Set an impossible damping or friction to zero", wrong)
+
+
+def repair_efforts(robot: Description) -> None:
+    missing = {i: joint for i, joint in enumerate(robot.driven_joints) if not 0 < joint.effort < np.inf}
+    if missing:
+        efforts = ample_efforts(Arm(robot))
+        for index, joint in missing.items():
+            joint.effort = float(efforts[index])
+    report(
+        robot, "Set a missing or zero effort limit", (f"{j.name} ({j.effort:g})" for j in missing.values())
+    )
+
+    # A mimic has no motor, but other readers of the saved file want numbers.
+    joints = {joint.name: joint for joint in robot.joints}
+    for joint in robot.joints:
+        if joint.mimic and not 0 < joint.effort < np.inf:
+            joint.effort = joints[joint.mimic.leader].effort
+        if joint.mimic and not 0 < joint.speed < np.inf:
+            joint.speed = joints[joint.mimic.leader].speed * abs(joint.mimic.multiplier)
+
+
+def gravity_loads(arm: Arm) -> Floats:
+    """The size of each joint's holding torque in many poses, (poses, joints)."""
+    return np.abs(arm.gravity_torque(arm.random_poses(2000)))
+
+
+def ample_efforts(arm: Arm) -> Floats:
+    """Efforts (joints,) that hold the arm up and move it briskly, rounded to two digits."""
+    poses = arm.random_poses(2000)
+    # A speed limit may be a placeholder, so ask for no more than crossing the range in a second.
+    speeds = np.minimum(arm.speed, arm.upper - arm.lower)
+    qd, change = np.random.default_rng(1).uniform(-speeds, speeds, (2, *poses.shape))
+    moving = np.quantile(abs(arm.inverse_dynamics(poses, qd, change / SECONDS_TO_SPEED)), 0.99, axis=0)
+    needed = np.maximum(1.25 * moving, 2 * gravity_loads(arm).max(axis=0))
+    return np.array([float(f"{effort:.2g}") for effort in needed])
+
+
+def _width(joint: Joint) -> float:
+    return joint.upper - joint.lower
+
+
+def _fit_mimic_ranges(robot: Description) -> None:
+    """A follower must be free to go wherever its leader takes it."""
+    joints, widened = {joint.name: joint for joint in robot.joints}, []
+    for joint in robot.joints:
+        if (mimic := joint.mimic) is None or joint.kind == "continuous":
+            continue
+        leader = joints[mimic.leader]
+        lower, upper = sorted(mimic.multiplier * end + mimic.offset for end in (leader.lower, leader.upper))
+        if leader.kind == "continuous" and joint.kind == "revolute":
+            joint.kind = "continuous"
+        elif -np.inf < joint.lower <= lower + 1e-9 and upper - 1e-9 <= joint.upper < np.inf:
+            continue
+        joint.lower, joint.upper = lower, upper
+        widened.append(joint.name)
+    report(robot, "Fitted a mimic's range to its leader's", widened)

@@ -1,0 +1,111 @@
+"""A user's mesh file as small OBJ files that PyBullet loads: hulls to collide with, and parts to show."""
+
+import hashlib
+import logging
+import tempfile
+from collections import defaultdict
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import trimesh
+from trimesh import Trimesh
+
+from reacharm.common.arrays import Floats
+from reacharm.robot.description import Shape
+from reacharm.robot.loading.hulls import convex_pieces
+
+MAX_MESH_BYTES = 200_000_000
+MAX_VISUAL_FACES = 5000
+MAX_COLORS = 6
+
+Color = tuple[float, ...] | None
+Parts = dict[Color, Floats]
+"""Triangles (n, 3, 3) in metres, by colour."""
+
+logging.getLogger("trimesh").addHandler(logging.NullHandler())
+
+
+def read_parts(path: Path, scale: tuple[float, ...]) -> Parts:
+    """Empty if the file is missing, too large or not a mesh."""
+    groups = defaultdict(list)
+    try:
+        if path.stat().st_size > MAX_MESH_BYTES:
+            return {}
+        scene = trimesh.load_scene(path, process=False)
+        metres = trimesh.units.unit_conversion(scene.units, "meters") if scene.units else 1.0
+        for mesh in scene.dump():
+            if isinstance(mesh, Trimesh) and len(mesh.faces):
+                triangles = mesh.triangles * metres * scale
+                # A mirror turns the faces inside out.
+                groups[_color(mesh)].append(triangles[:, ::-1] if np.prod(scale) < 0 else triangles)
+    except Exception:  # each format's parser fails in its own way
+        return {}
+    parts = {color: np.concatenate(group) for color, group in groups.items()}
+    return {color: part for color, part in parts.items() if np.isfinite(part).all() and np.ptp(part, 1).any()}
+
+
+def collision_shapes(shape: Shape, parts: Parts) -> list[Shape]:
+    hulls = convex_pieces(np.concatenate(list(parts.values())))
+    return [replace(shape, size=(1.0, 1.0, 1.0), mesh=_write(hull, normals=False)) for hull in hulls]
+
+
+def visual_shapes(shape: Shape, parts: Parts) -> list[Shape]:
+    """A shape for each colour. The mesh's own colours come before the URDF's."""
+    main, *others = sorted(parts, key=lambda color: -trimesh.triangles.area(parts[color]).sum())
+    merged = {main: np.concatenate([parts[color] for color in [main, *others[MAX_COLORS - 1 :]]])}
+    merged |= {color: parts[color] for color in others[: MAX_COLORS - 1]}
+    return [
+        replace(shape, size=(1.0, 1.0, 1.0), mesh=_write(mesh, normals=True), color=color or shape.color)
+        for color, mesh in zip(merged, _simplified(list(merged.values())), strict=True)
+        if len(mesh.faces)
+    ]
+
+
+def read_prepared(path: Path) -> Trimesh:
+    return trimesh.load_mesh(path)
+
+
+def _color(mesh: Trimesh) -> Color:
+    visual: Any = mesh.visual
+    if not visual.defined:
+        return None
+    color = visual.material.main_color if visual.kind == "texture" else visual.main_color
+    return (*(round(float(value) / 255, 3) for value in color[:3]), 1.0)
+
+
+def _simplified(parts: list[Floats]) -> list[Trimesh]:
+    """Merge the vertices in each cell of a grid, which grows until few enough faces are left."""
+    points = np.concatenate(parts).reshape(-1, 3)
+    owners = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+    corner, size = points.min(axis=0), np.ptp(points, axis=0).max()
+    for cells in (100_000, *np.geomspace(200, 10, 14).astype(int)):
+        grid = ((points - corner) / size * cells).astype(int)
+        _, cluster = np.unique(np.ravel_multi_index(grid.T, (cells + 1,) * 3), return_inverse=True)
+        faces = cluster.reshape(-1, 3)
+        kept = np.flatnonzero((faces != np.roll(faces, 1, axis=1)).all(axis=1))
+        if len(kept) <= MAX_VISUAL_FACES:
+            break
+    vertices = np.stack([np.bincount(cluster, axis) / np.bincount(cluster) for axis in points.T], axis=1)
+    meshes = [Trimesh(vertices, faces[kept[owners[kept] == part]]) for part in range(len(parts))]
+    return [
+        trimesh.graph.smooth_shade(mesh, np.radians(35), None) if len(mesh.faces) else mesh for mesh in meshes
+    ]
+
+
+def _write(mesh: Trimesh, normals: bool) -> Path:
+    text = trimesh.exchange.obj.export_obj(
+        mesh, include_normals=normals, include_color=False, include_texture=False, digits=6, header=None
+    )
+    path = Path(_folder().name, f"{hashlib.sha256(text.encode()).hexdigest()[:16]}.obj")
+    if not path.exists():  # a worker may be reading it
+        path.write_text(text + "\n")
+    return path
+
+
+@cache
+def _folder() -> tempfile.TemporaryDirectory[str]:
+    """Lasts as long as this process, and so outlasts its workers."""
+    return tempfile.TemporaryDirectory(prefix="reacharm-meshes-")
