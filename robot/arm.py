@@ -40,7 +40,8 @@ class Arm:
         self.coupling = np.eye(self.joint_count)[table["driver"][1:]] * table["ratio"][1:, None]
         self.damping = np.array([joint.damping for joint in self.bodies.joints]) @ self.coupling**2
         self.friction = np.array([joint.friction for joint in self.bodies.joints]) @ abs(self.coupling)
-        limits = zip(self.effort, self.speed, self.damping, self.friction, strict=True)
+        stops = np.where(self.continuous, [[-np.inf], [np.inf]], [self.lower, self.upper])
+        limits = zip(self.effort, self.speed, self.damping, self.friction, *stops, strict=True)
         self._drives = np.array(list(limits), drive.DRIVE)
 
     # Joint space
@@ -141,9 +142,13 @@ class Arm:
         return drive.torque_for_acceleration(self._drives, period, *terms, qd, qdd)
 
     def net_torque(self, q: Floats, qd: Floats, command: Floats, period: float) -> Floats:
-        """What is left of `command` (arms, joints) after damping and the effort and speed limits."""
+        """What is left of `command` (arms, joints) after damping, friction and the joints' limits."""
+        return self.look_ahead(q, qd, command, period)[0]
+
+    def look_ahead(self, q: Floats, qd: Floats, command: Floats, period: float) -> tuple[Floats, Floats]:
+        """The net torque, and the speeds (arms, joints) that it gives after `period` if nothing is hit."""
         terms = dynamics.equations_of_motion(self.body_table, self.gravity, q, qd)
-        return drive.net_torque(self._drives, period, *terms, qd, command)
+        return drive.look_ahead(self._drives, period, *terms, q, qd, command)
 
     def _equations(self, q: ArrayLike, qd: ArrayLike, gravity: float) -> tuple[Floats, Floats]:
         shape = np.shape(q)

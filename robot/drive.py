@@ -1,7 +1,7 @@
-"""What a joint's drive does over one control step: damping and the speed limit.
+"""What acts on a joint over one control step: its drive, damping, friction and stops.
 
-PyBullet ignores speed limits, and its own damping blows up on light wrists. So we look one control
-step ahead with the equations of motion and hand it the net torque. Friction stays with PyBullet.
+PyBullet ignores effort, speed limits and friction, and its own damping blows up on light wrists. So we
+look one control step ahead with the equations of motion and hand it the net torque.
 """
 
 import math
@@ -11,28 +11,25 @@ import numpy as np
 from reacharm.common.arrays import Array, Floats
 from reacharm.robot.vectors import compiled, invert
 
-DRIVE = np.dtype([(name, np.float64) for name in ("effort", "speed", "damping", "friction")])
+DRIVE = np.dtype(
+    [(name, np.float64) for name in ("effort", "speed", "damping", "friction", "lower", "upper")]
+)
 
 
 @compiled
-def net_torque(
-    drives: Array, period: float, mass_matrix: Floats, bias: Floats, qd: Floats, command: Floats
-) -> Floats:
-    """The torque (arms, joints) that acts for `period` seconds: the drive's, less damping.
+def look_ahead(
+    drives: Array, period: float, mass_matrix: Floats, bias: Floats, q: Floats, qd: Floats, command: Floats
+) -> tuple[Floats, Floats]:
+    """The net torque to hold for `period` seconds and the speed that it should end at, each (arms, joints).
 
     The drive gives the command, within its effort limit, unless that would end the step above the speed
     limit; then it gives the nearest torque that does not.
     """
     arms, joints = qd.shape
-    net = np.empty((arms, joints))
+    net, end_speeds = np.empty((arms, joints)), qd.copy()
     response, lag = np.empty((joints, joints)), np.empty(joints)
-    wanted, motor, friction, end_speed = (
-        np.empty(joints),
-        np.empty(joints),
-        np.empty(joints),
-        np.empty(joints),
-    )
     for arm in range(arms):
+        torque, end_speed = net[arm], end_speeds[arm]
         # response[i, j]: the speed that joint i gains over the step from a unit torque on joint j.
         _damping_lag(drives, period, mass_matrix[arm], response, lag)
         for row in range(joints):
@@ -41,35 +38,49 @@ def net_torque(
             response[row, row] += lag[row] * drives[row]["damping"]
         invert(response)
 
+        # Start from the torques that keep every speed, and settle one joint at a time (Gauss-Seidel).
         for joint in range(joints):
-            wanted[joint] = motor[joint] = _clip(command[arm, joint], drives[joint]["effort"])
-            friction[joint], end_speed[joint] = 0.0, qd[arm, joint]
-        for joint in range(joints):
-            push = motor[joint] - bias[arm, joint] - drives[joint]["damping"] * qd[arm, joint]
-            _push(response, joint, push, end_speed)
-
-        # The joints are coupled, so settle friction and the limits one joint at a time (Gauss-Seidel).
+            torque[joint] = bias[arm, joint] + drives[joint]["damping"] * qd[arm, joint]
         for _ in range(500):
             largest_change = 0.0
             for joint in range(joints):
                 drive, gain = drives[joint], response[joint, joint]
-                resisting = _clip(friction[joint] - end_speed[joint] / gain, drive["friction"])
-                unlimited = end_speed[joint] + gain * (
-                    resisting - friction[joint] + wanted[joint] - motor[joint]
+                coasting = end_speed[joint] - gain * torque[joint]
+                speed = _driven_speed(drive, coasting, gain, command[arm, joint])
+                change = (
+                    _short_of_stops(drive, period, q[arm, joint], qd[arm, joint], speed) - end_speed[joint]
                 )
-                excess = unlimited - _clip(unlimited, drive["speed"])
-                driving = _clip(wanted[joint] - excess / gain, drive["effort"])
-                change = resisting - friction[joint] + driving - motor[joint]
-                friction[joint], motor[joint] = resisting, driving
-                _push(response, joint, change, end_speed)
-                largest_change = max(largest_change, abs(change) * gain)
-            if largest_change < 1e-6:
+                torque[joint] += change / gain
+                for other in range(joints):
+                    end_speed[other] += response[other, joint] * change / gain
+                largest_change = max(largest_change, abs(change))
+            if largest_change < 1e-7:
                 break
 
         for joint in range(joints):
             mean_speed = qd[arm, joint] + lag[joint] * (end_speed[joint] - qd[arm, joint])
-            net[arm, joint] = motor[joint] - drives[joint]["damping"] * mean_speed
-    return net
+            torque[joint] -= drives[joint]["damping"] * mean_speed
+    return net, end_speeds
+
+
+@compiled
+def _driven_speed(drive: Array, coasting: float, gain: float, command: float) -> float:
+    """One joint's end speed under its drive and friction. With neither, it would end at `coasting`."""
+    grip, most = gain * drive["friction"], gain * drive["effort"]
+    asked = _slowed(coasting + _clip(gain * command, most), grip)
+    lowest, highest = _slowed(coasting - most, grip), _slowed(coasting + most, grip)
+    return min(max(_clip(asked, drive["speed"]), lowest), highest)
+
+
+@compiled
+def _short_of_stops(drive: Array, period: float, position: float, start_speed: float, speed: float) -> float:
+    """A joint gains no speed that would carry it through a stop. The impact is left to PyBullet.
+
+    Otherwise the other joints would be given torque to keep up with an acceleration that never comes.
+    """
+    lowest = min((drive["lower"] - position) / period, start_speed, 0.0)
+    highest = max((drive["upper"] - position) / period, start_speed, 0.0)
+    return float(min(max(speed, lowest), highest))
 
 
 @compiled
@@ -111,9 +122,9 @@ def _damping_lag(drives: Array, period: float, mass_matrix: Floats, scratch: Flo
 
 
 @compiled
-def _push(response: Floats, joint: int, torque: float, speeds: Floats) -> None:
-    for other in range(len(speeds)):
-        speeds[other] += response[other, joint] * torque
+def _slowed(speed: float, loss: float) -> float:
+    """`speed` less up to `loss`, but never reversed."""
+    return speed - _clip(speed, loss)
 
 
 @compiled

@@ -4,6 +4,7 @@ One world serves any number of arms in turn and remembers nothing between them. 
 world for each arm, saves 29 MB an arm, and makes q and qd the whole state.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -13,18 +14,23 @@ from reacharm.common.arrays import Flags, Floats
 from reacharm.common.errors import InputError
 from reacharm.robot.arm import Arm
 from reacharm.robot.bullet import Client, pybullet
+from reacharm.robot.description import Joint, Link
 
 FLOOR = "floor"
 # Fields of a PyBullet contact point.
 _BODY_A, _BODY_B, _LINK_A, _LINK_B, _DISTANCE, _FORCE = 1, 2, 3, 4, 8, 9
 # PyBullet's collision group and mask for a moving link.
 _MOVING = (1, -1)
+# The look-ahead misses a speed limit by a few percent. Past this ratio, a step is redone with brakes.
+_FLUNG = 1.1
 
 
 class Simulator:
     def __init__(self, arm: Arm, period: float = 0.02, substeps: int = 4) -> None:
         """`period` is the seconds that one `step` lasts, split into `substeps` physics steps."""
         self.arm, self.period, self.substeps = arm, period, substeps
+        self._flung_speed = _FLUNG * arm.speed
+        self._has_friction = arm.friction.any()
         self._client = Client()
         client = self._client.id
         pybullet.setGravity(0, 0, -arm.gravity, client)
@@ -49,24 +55,34 @@ class Simulator:
 
         Returns the new q and qd, and whether each arm touched anything at any physics step (arms,).
         """
+        if not q.shape == qd.shape == torque.shape == (len(q), self.arm.joint_count):
+            shapes = f"{q.shape}, {qd.shape} and {torque.shape}"
+            raise InputError(
+                f"q, qd and torque must all be (arms, {self.arm.joint_count}), but are {shapes}."
+            )
         if not np.isfinite(torque).all():
             raise InputError("The torque holds a NaN or an infinity; it must be finite.")
         client, arm = self._client.id, self.arm
-        forces = arm.net_torque(q, qd, torque, self.period).tolist()
-        positions = arm.movable_positions(q)[..., None].tolist()
-        speeds = (qd @ arm.coupling.T)[..., None].tolist()
+        net, end_speeds = arm.look_ahead(q, qd, torque, self.period)
+        # `net` includes friction, but only a motor keeps a stuck joint from creeping as the others move.
+        grip = arm.friction * (abs(end_speeds) < 1e-6)
         states, touched = [], np.zeros(len(q), bool)
-        for index, start in enumerate(zip(positions, speeds, forces, strict=True)):
-            if contacts := self._advance(client, *start):
-                touched[index] = any(point[_DISTANCE] < 0 or point[_FORCE] > 0 for point in contacts)
-                self._forget_contacts(client)
-                if touched[index]:
-                    # The solver's order of contacts depends on earlier poses, so redo it from a clean slate.
-                    self._advance(client, *start)
-                    self._forget_contacts(client)
+        for index, start in enumerate(self._starts(q, qd, net)):
+            if self._has_friction:
+                self._aim_motors(client, 0 * grip[index], grip[index])
+            touched[index] = self._advance(client, *start, self.substeps)
+            if touched[index]:
+                # The solver's order of contacts depends on earlier poses, so redo it from a clean slate.
+                self._advance(client, *start, self.substeps)
             states += pybullet.getJointStates(self._body, self._driven, client)
         new_q = np.array([state[0] for state in states]).reshape(q.shape)
-        return new_q, np.array([state[1] for state in states]).reshape(q.shape), touched
+        new_qd = np.array([state[1] for state in states]).reshape(q.shape)
+        if (flung := abs(new_qd) > self._flung_speed).any():
+            for index in np.flatnonzero(flung.any(axis=1)):
+                new_q[index], new_qd[index], touched[index] = self._step_with_brakes(
+                    client, q[index], qd[index], net[index], grip[index]
+                )
+        return new_q, new_qd, touched
 
     def collides(self, poses: Floats) -> bool:
         """Whether the arm touches itself or the floor in any of `poses` (poses, joints)."""
@@ -86,18 +102,63 @@ class Simulator:
     def close(self) -> None:
         self._client.close()
 
-    def _advance(self, client: int, positions: Any, speeds: Any, forces: list[float]) -> tuple[Any, ...]:
-        """Step one arm for a period and return the contact points of every physics step."""
+    def _starts(self, q: Floats, qd: Floats, net: Floats) -> Iterator[tuple[Any, Any, Any]]:
+        """Each arm's positions, speeds and torques, as the lists that PyBullet takes."""
+        positions, speeds = self.arm.movable_positions(q), qd @ self.arm.coupling.T
+        return zip(positions[..., None].tolist(), speeds[..., None].tolist(), net.tolist(), strict=True)
+
+    def _advance(self, client: int, positions: Any, speeds: Any, forces: Any, physics_steps: int) -> bool:
+        """Step one arm, and return whether it touched anything."""
         body, driven, contacts = self._body, self._driven, ()
         pybullet.resetJointStatesMultiDof(body, self._movable, positions, speeds, client)
-        for _ in range(self.substeps):
+        for _ in range(physics_steps):
             # A torque lasts one physics step.
             pybullet.setJointMotorControlArray(
                 body, driven, pybullet.TORQUE_CONTROL, forces=forces, physicsClientId=client
             )
             pybullet.stepSimulation(client)
             contacts += pybullet.getContactPoints(-1, -1, -2, -2, client)
-        return contacts
+        if not contacts:
+            return False
+        self._forget_contacts(client)
+        return any(point[_DISTANCE] < 0 or point[_FORCE] > 0 for point in contacts)
+
+    def _step_with_brakes(
+        self, client: int, q: Floats, qd: Floats, net: Floats, grip: Floats
+    ) -> tuple[Floats, Floats, bool]:
+        """Redo one arm's period after something that `net` did not foresee, such as an impact, flung a joint.
+
+        A physics step that takes a joint past its speed limit is repeated with that joint's drive braking.
+        """
+        arm, touched = self.arm, False
+        strength = arm.effort + arm.damping * arm.speed + arm.friction
+        for _ in range(self.substeps):
+            (start,) = self._starts(q[None], qd[None], net[None])
+            sides = np.zeros(arm.joint_count)  # ±1 for a joint that is braked at that speed limit
+            while True:
+                brakes = abs(sides) * (strength + sides * net).clip(0)
+                self._aim_motors(client, sides * arm.speed, grip + brakes)
+                touching = self._advance(client, *start, 1)
+                states = pybullet.getJointStates(self._body, self._driven, client)
+                q, qd = np.array([state[:2] for state in states]).T
+                too_fast = (abs(qd) > arm.speed) & (sides == 0)
+                if not too_fast.any():
+                    break
+                sides += too_fast * np.sign(qd)
+            touched |= touching
+        self._aim_motors(client, 0 * qd, 0 * qd)
+        return q, qd, touched
+
+    def _aim_motors(self, client: int, speeds: Floats, forces: Floats) -> None:
+        """PyBullet's motors hold `speeds` with up to `forces`, and are solved together with the contacts."""
+        pybullet.setJointMotorControlArray(
+            self._body,
+            self._driven,
+            pybullet.VELOCITY_CONTROL,
+            targetVelocities=speeds.tolist(),
+            forces=forces.tolist(),
+            physicsClientId=client,
+        )
 
     def _overlaps(self, client: int, positions: Any) -> list[Any]:
         pybullet.resetJointStatesMultiDof(self._body, self._movable, positions, physicsClientId=client)
@@ -114,8 +175,8 @@ class Simulator:
 
     def _load_arm(self, client: int) -> None:
         arm, bodies = self.arm, self.arm.bodies
-        links = [replace(link, visuals=[]) for link in bodies.links.values()]
-        joints = [replace(joint, damping=0.0, friction=0.0) for joint in bodies.joints]
+        links = [_link_for_bullet(link) for link in bodies.links.values()]
+        joints = [_joint_for_bullet(joint) for joint in bodies.joints]
         flags = (
             pybullet.URDF_USE_INERTIA_FROM_FILE
             | pybullet.URDF_USE_SELF_COLLISION
@@ -134,29 +195,41 @@ class Simulator:
         pybullet.changeDynamics(
             body, -1, linearDamping=0, angularDamping=0, maxJointVelocity=1e3, physicsClientId=client
         )
-        # Every joint starts with a motor that holds it. Aimed at rest with the friction's force, it is friction.
-        friction = dict(zip(self._driven, arm.friction, strict=True))
-        forces = [friction.get(index, 0.0) for index in self._movable]
-        pybullet.setJointMotorControlArray(
-            body, self._movable, pybullet.VELOCITY_CONTROL, forces=forces, physicsClientId=client
-        )
+        # Every joint starts with a motor that holds it, and a stop that a heavy arm breaks through.
+        for index in self._movable:
+            pybullet.setJointMotorControl2(
+                body, index, pybullet.VELOCITY_CONTROL, force=0, physicsClientId=client
+            )
+            pybullet.changeDynamics(body, index, jointLimitForce=1e9, physicsClientId=client)
         for joint in joints:
             if joint.mimic:
                 follower, leader = joint_index[joint.name], joint_index[joint.mimic.leader]
                 gear = pybullet.createConstraint(
-                    body, leader, body, follower, pybullet.JOINT_GEAR, *np.eye(3), physicsClientId=client
+                    body, follower, body, leader, pybullet.JOINT_GEAR, *np.eye(3), physicsClientId=client
                 )
-                ratio = -1 / joint.mimic.multiplier
+                ratio = -joint.mimic.multiplier or 1e-12  # PyBullet takes 0 for 1
                 pybullet.changeConstraint(gear, gearRatio=ratio, maxForce=1e9, physicsClientId=client)
 
     def _load_floor(self, client: int) -> int | None:
         height = self.arm.description.floor
         if height is None:
             return None
-        half = 2 * (self.arm.reach + float(abs(self.arm.workspace).max()))
+        # Wide enough for shapes that stick out past the tip.
+        half = 2.0 + 2 * (self.arm.reach + float(abs(self.arm.workspace).max()))
         shape = pybullet.createCollisionShape(
             pybullet.GEOM_BOX, halfExtents=[half] * 3, physicsClientId=client
         )
         return int(
             pybullet.createMultiBody(0, shape, basePosition=(0, 0, height - half), physicsClientId=client)
         )
+
+
+def _link_for_bullet(link: Link) -> Link:
+    # PyBullet zeroes a tensor if one moment exceeds the sum of the others, as rounding makes a flat plate's.
+    return replace(link, visuals=[], inertia=link.inertia + 1e-9 * np.trace(link.inertia) * np.eye(3))
+
+
+def _joint_for_bullet(joint: Joint) -> Joint:
+    joint = replace(joint, damping=0.0, friction=0.0)
+    # A follower goes where its leader takes it; stops of its own would fight the gear.
+    return replace(joint, lower=-1e9, upper=1e9) if joint.mimic else joint
