@@ -14,7 +14,7 @@ from reacharm.common.errors import InputError
 from reacharm.common.settings import Settings
 from reacharm.robot.arm import Arm
 from reacharm.robot.bullet import Client, pybullet
-from reacharm.robot.lens import Box, Lens
+from reacharm.robot.lens import Box, Lens, suitable_pitch
 from reacharm.robot.markers import Markers
 from reacharm.robot.puppet import Puppet
 from reacharm.robot.stage import Stage
@@ -37,8 +37,8 @@ class CameraConfig(Settings):
     """Height of the picture in pixels."""
     yaw: float = Field(default=-55.0, ge=-360, le=360)
     """Where the camera stands, in degrees around the base: 0 is on the x axis and 90 on the y axis."""
-    pitch: float = Field(default=18.0, ge=0, le=90)
-    """How steeply the camera looks down, in degrees: 0 is level and 90 is from above."""
+    pitch: float | None = Field(default=None, ge=0, le=90)
+    """How steeply the camera looks down, in degrees from 0 (level) to 90. Suits the arm if left out."""
     zoom: float = Field(default=1.0, ge=0.25, le=8)
     """Magnification. At 1 the arm just fits the picture in every pose."""
 
@@ -55,7 +55,8 @@ class Camera:
         height = float(envelope[:, 2].min()) if floor is None else floor
         plumb_line_feet = arm.workspace * (1, 1, 0) + (0, 0, height)
         size = SUPERSAMPLING * config.width, SUPERSAMPLING * config.height
-        self.lens = Lens(np.vstack([envelope, plumb_line_feet]), size, config.yaw, config.pitch, config.zoom)
+        pitch = suitable_pitch(envelope) if config.pitch is None else config.pitch
+        self.lens = Lens(np.vstack([envelope, plumb_line_feet]), size, config.yaw, pitch, config.zoom)
         self._stage = Stage(self.lens, height, solid=floor is not None, coarseness=SUPERSAMPLING)
 
         # The arm on its stage as last drawn, how far away each of its pixels is, and where its outlines were.

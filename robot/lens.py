@@ -15,6 +15,12 @@ Box = tuple[int, int, int, int]
 """Left, top, right and bottom, in pixels."""
 
 
+def suitable_pitch(subject: Floats) -> float:
+    """Degrees to look down at points (n, 3): more if they lie flat, as a level planar arm's do."""
+    x, y, z = (np.ptp(coordinate) for coordinate in subject.T)
+    return float(np.interp(z / max(x, y), (0.1, 0.5), (50, 18)))
+
+
 class Lens:
     """A pinhole camera that fits the points `subject` (n, 3) into `size` pixels. Angles are in degrees."""
 

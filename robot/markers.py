@@ -36,8 +36,8 @@ class Markers:
         angles = np.linspace(0, 2 * np.pi, 33)
         circle = np.column_stack([np.cos(angles), np.sin(angles), np.zeros(33)])
         colors = np.array([TARGET_COLOR] * 2)
-        self._line(foot + 0.035 * self._lens.radius * circle, colors, widths=(0.4, 0.4))
-        self._line(np.array([foot, point]), colors, widths=(0.3, 0.3))
+        self._line(foot + 0.035 * self._lens.radius * circle, colors, widths=(0.5, 0.5))
+        self._line(np.array([foot, point]), colors, widths=(0.5, 0.5))
 
         pixel, depth = self._lens.project(point)
         radius = max(0.017 * self._lens.radius * self._lens.focal_length / float(depth), self._stroke)
@@ -53,7 +53,7 @@ class Markers:
         # Short, even pieces are each either hidden or not, and a tip at rest adds none.
         steps = np.linalg.norm(np.diff(self._lens.project(points)[0], axis=0), axis=1)
         travelled = np.concatenate([[0], np.cumsum(steps)])
-        fractions = np.linspace(0, 1, 2 + min(int(travelled[-1] / (3 * self._stroke)), 2000))
+        fractions = np.linspace(0, 1, int(np.clip(travelled[-1] / (3 * self._stroke), 25, 2000)))
         even = np.column_stack([np.interp(fractions * travelled[-1], travelled, axis) for axis in points.T])
         pixels, depths = self._lens.project(even)
         in_view = self._in_view(pixels, depths)

@@ -19,6 +19,7 @@ from reacharm.common.errors import InputError, RunError
 from reacharm.robot.arm import Arm
 from reacharm.robot.bullet import Client, pybullet, silenced
 from reacharm.robot.camera import CameraConfig
+from reacharm.robot.lens import suitable_pitch
 from reacharm.robot.markers import TARGET_COLOR
 from reacharm.robot.puppet import Puppet
 from reacharm.robot.stage import FLOOR_COLOR
@@ -85,9 +86,9 @@ class _Scene:
         envelope = self._puppet.envelope()
         center = (envelope.min(axis=0) + envelope.max(axis=0)) / 2
         radius = float(np.linalg.norm(envelope - center, axis=1).max())
-        view = CameraConfig()
         # PyBullet's yaw starts from the -y axis, and its pitch is negative when looking down.
-        pybullet.resetDebugVisualizerCamera(1.4 * radius, view.yaw + 90, -view.pitch, center.tolist(), client)
+        yaw, pitch = CameraConfig().yaw + 90, -suitable_pitch(envelope)
+        pybullet.resetDebugVisualizerCamera(1.4 * radius, yaw, pitch, center.tolist(), client)
         light = (center + radius * np.array([0.5, -2, 4])).tolist()
         pybullet.configureDebugVisualizer(lightPosition=light, physicsClientId=client)
 

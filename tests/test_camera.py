@@ -16,7 +16,7 @@ from reacharm.robot.description import Description, Joint, Link, Shape
 from reacharm.robot.loading import load_arm
 from reacharm.robot.window import Window
 
-SMALL = CameraConfig(width=240, height=180)
+SMALL = CameraConfig(width=240, height=180, pitch=20)
 POSE = (0.6, 0.7, 0.9)
 
 
@@ -63,14 +63,14 @@ def pixel_by_bullet(camera, point):
     return (lens.principal_point + lens.focal_length * np.array([x, -y]) / -z) / SUPERSAMPLING
 
 
-def lollipop(length, floor):
-    """A green ball on an unseen stick, which swings about the y axis and has no visual for its base."""
+def lollipop(length, floor, axis=(0, 1, 0)):
+    """A green ball on an unseen stick, which swings about `axis` from a start along -x."""
     out = np.eye(4)
-    out[2, 3] = -length
+    out[0, 3] = -length
     ball = Shape("sphere", (0.1 * length,), color=(0, 1, 0, 1))
     links = [Link("base"), Link("stick"), Link("ball", visuals=[ball])]
     joints = [
-        Joint("swing", "continuous", "base", "stick", axis=np.array([0.0, 1, 0])),
+        Joint("swing", "continuous", "base", "stick", axis=np.array(axis, float)),
         Joint("mount", "fixed", "stick", "ball", out),
     ]
     return Arm(Description("lollipop", {link.name: link for link in links}, joints, "ball", floor))
@@ -107,6 +107,11 @@ def test_the_arm_stays_in_frame_and_fills_it(arm, size):
     assert max(swept.any(axis=0).mean(), swept.any(axis=1).mean()) > 0.75
 
 
+def test_a_level_planar_arm_is_seen_from_higher_up():
+    upright, level = (Camera(lollipop(1.0, None, axis)).lens for axis in [(0, 1, 0), (0, 0, 1)])
+    assert level.axes[2, 2] < upright.axes[2, 2] - 0.3
+
+
 def test_cropping_loses_none_of_the_arm(arm, monkeypatch):
     cropped, whole = Camera(green(arm), SMALL), Camera(green(arm), SMALL)
     monkeypatch.setattr(whole.lens, "box_around", lambda *_, **__: (0, 0, *whole.lens.size))
@@ -117,7 +122,7 @@ def test_cropping_loses_none_of_the_arm(arm, monkeypatch):
 def test_a_shadow_falls_only_on_a_floor():
     def darkened(floor):
         camera = Camera(lollipop(1.0, floor), SMALL)
-        before, after = camera.render([1.5]), camera.render([-1.5])
+        before, after = camera.render([0]), camera.render([3])
         return ((after.astype(int) < before - 15.0).all(axis=-1) & ~green_pixels(after)).sum()
 
     assert darkened(floor=-1.2) > 10
