@@ -82,6 +82,9 @@ def ample_efforts(arm: Arm) -> Floats:
     qd, change = np.random.default_rng(1).uniform(-speeds, speeds, (2, *poses.shape))
     moving = np.quantile(abs(arm.inverse_dynamics(poses, qd, change / SECONDS_TO_SPEED)), 0.99, axis=0)
     needed = np.maximum(1.25 * moving, 2 * gravity_loads(arm).max(axis=0))
+    # A light wrist also has to withstand the knocks that the big joints give it.
+    for alike in (arm.prismatic, ~arm.prismatic):
+        needed[alike] = needed[alike].clip(min=needed[alike].max(initial=0) / 200)
     return np.array([float(f"{effort:.2g}") for effort in needed])
 
 

@@ -53,13 +53,14 @@ def collision_shapes(shape: Shape, parts: Parts) -> list[Shape]:
 
 
 def visual_shapes(shape: Shape, parts: Parts) -> list[Shape]:
-    """A shape for each colour. The mesh's own colours come before the URDF's."""
+    """A shape for each colour. The URDF's colour is used unless the mesh has several of its own."""
     main, *others = sorted(parts, key=lambda color: -trimesh.triangles.area(parts[color]).sum())
     merged = {main: np.concatenate([parts[color] for color in [main, *others[MAX_COLORS - 1 :]]])}
     merged |= {color: parts[color] for color in others[: MAX_COLORS - 1]}
+    colors = [color or shape.color for color in merged] if others else [shape.color or main]
     return [
-        replace(shape, size=(1.0, 1.0, 1.0), mesh=_write(mesh, normals=True), color=color or shape.color)
-        for color, mesh in zip(merged, _simplified(list(merged.values())), strict=True)
+        replace(shape, size=(1.0, 1.0, 1.0), mesh=_write(mesh, normals=True), color=color)
+        for color, mesh in zip(colors, _simplified(list(merged.values())), strict=True)
         if len(mesh.faces)
     ]
 

@@ -16,20 +16,20 @@ def suggest_tip_offset(arm: Arm) -> tuple[float, float, float] | None:
     points = outline(arm.bodies.links[body].collisions)
     if not len(points):
         return None
-    poses = dict(zip(arm.bodies.links, arm.body_poses(np.clip(0, arm.lower, arm.upper)), strict=True))
-    points = (points - placement[:3, 3]) @ placement[:3, :3]
-    size = np.linalg.norm(points, axis=1).max()
-
-    # "Past" means further from the last joint that lies clearly behind the tip.
-    parents = {joint.child: joint.parent for joint in arm.bodies.joints}
-    to_tip_frame, behind = np.linalg.inv(poses[body] @ placement), np.zeros(3)
-    while body in parents and np.linalg.norm(behind) < size / 4:
-        behind, body = (to_tip_frame @ poses[body])[:3, 3], parents[body]
-    if np.linalg.norm(behind) > size:  # but a last link that is long beside its width shows the way itself
-        behind = behind if size < 0.4 * arm_length(arm.description) else np.zeros(3)
-    gains = np.linalg.norm(points - behind, axis=1) - np.linalg.norm(behind)
-    if gains.max() < WELL_PAST * min(arm_length(arm.description), arm.reach + size):
+    tip, length = placement[:3, 3], arm_length(arm.description)
+    gains = np.linalg.norm(points, axis=1) - np.linalg.norm(tip)
+    if gains.max() < WELL_PAST * min(length, arm.reach + gains.max()):
         return None
-    far_end = points[gains > 0.9 * gains.max()]
+    points = (points - tip) @ placement[:3, :3]
+    along = points @ points[gains > 0.8 * gains.max()].mean(axis=0)
+    far_end = points[along >= 0.9 * along.max()]
     x, y, z = ((far_end.min(axis=0) + far_end.max(axis=0)) / 2).round(3) + 0.0
     return float(x), float(y), float(z)
+
+
+def point_off_the_axis(arm: Arm) -> tuple[float, float, float]:
+    """A tip offset for a tip that no joint moves: the body's far end if that moves, or else 10 cm aside."""
+    body, placement = arm.bodies.placements[arm.description.tip]
+    axis = next(joint.axis for joint in arm.bodies.joints if joint.child == body) @ placement[:3, :3]
+    offsets = [suggest_tip_offset(arm), (0.1, 0.0, 0.0), (0.0, 0.1, 0.0)]
+    return next(offset for offset in offsets if offset and np.linalg.norm(np.cross(offset, axis)) > 0.02)

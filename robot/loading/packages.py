@@ -1,6 +1,7 @@
 """Finding ROS packages and meshes near a robot's file, with no ROS installed."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -24,14 +25,13 @@ class Packages:
 
     def find(self, name: str) -> Path | None:
         """The folder of the nearest package that package.xml calls `name`, or else one of that name."""
-        declared, plain = self._index
-        return declared.get(name) or plain.get(name)
+        beside = (folder / name for folder in self._ancestors)
+        return self._declared.get(name) or next(filter(os.path.isdir, beside), None)
 
     def find_mesh(self, address: str) -> Path:
         """The file that a mesh's address means. If there is none, a path that does not exist."""
-        candidates = self._candidates(address.strip().replace("\\", "/"))
-        missing = self._ancestors[0] / "(missing)" / PurePosixPath(address).name
-        return next((path for path in candidates if os.path.isfile(path)), missing)  # noqa: PTH113, never raises
+        address = re.sub(r".*\$\(find\s+(\S+?)\)", r"package://\1", address.strip().replace("\\", "/"))
+        return next(filter(os.path.isfile, self._candidates(address)), self._ancestors[0] / "(missing)")
 
     def _candidates(self, address: str) -> Iterator[Path]:
         scheme, _, location = address.rpartition("://")
@@ -44,7 +44,7 @@ class Packages:
             # A path from another machine: one of its folders may be a package here, or its end may fit.
             # Ends are tried only close by, since many robots have a meshes/link_1.stl.
             for start in range(1, len(parts)):
-                if package := self._index[0].get(parts[start - 1]):
+                if package := self._declared.get(parts[start - 1]):
                     yield package.joinpath(*parts[start:])
                 yield from (folder.joinpath(*parts[start:]) for folder in self._own_folders)
             yield from (folder.joinpath("meshes", *parts[-1:]) for folder in self._own_folders)
@@ -56,25 +56,21 @@ class Packages:
         return self._ancestors[: next(tops, 1) + 1]
 
     @cached_property
-    def _index(self) -> tuple[dict[str, Path], dict[str, Path]]:
-        """Folders by the name that their package.xml declares, and by their own name."""
-        listed = [Path(entry) for name in PATH_VARIABLES for entry in _split(os.environ.get(name, ""))]
-        declared: dict[str, Path] = {}
-        plain: dict[str, Path] = {}
+    def _declared(self) -> dict[str, Path]:
+        """Folders by the name in their package.xml."""
+        entries = [entry for name in PATH_VARIABLES for entry in os.environ.get(name, "").split(os.pathsep)]
+        tops = [folder for folder in self._ancestors if folder.name] + [
+            Path(e).absolute() for e in entries if e
+        ]
+        packages: dict[str, Path] = {}
         seen: set[Path] = set()
-        for top in self._ancestors + listed:
+        for top in tops:
             for folder, files in islice(_walk(top, seen), MAX_FOLDERS):
-                plain.setdefault(folder.name, folder)
                 if "package.xml" in files:
                     with suppress(InputError):  # someone else's broken package
-                        declared.setdefault(
-                            read_xml(folder / "package.xml").findtext("name", "").strip(), folder
-                        )
-        return declared, plain
-
-
-def _split(paths: str) -> list[str]:
-    return [entry for entry in paths.split(os.pathsep) if entry]
+                        name = read_xml(folder / "package.xml").findtext("name", "")
+                        packages.setdefault(name.strip(), folder)
+        return packages
 
 
 def _walk(top: Path, seen: set[Path]) -> Iterator[tuple[Path, list[str]]]:

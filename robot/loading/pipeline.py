@@ -1,7 +1,6 @@
 """From a user's file to an `Arm`, step by step. Each step mends the `Description` in place."""
 
 from pathlib import Path
-from xml.etree.ElementTree import Element
 
 import pybullet_data
 
@@ -12,7 +11,7 @@ from reacharm.robot.config import ArmConfig
 from reacharm.robot.description import Description
 from reacharm.robot.loading import contacts, inertia, limits
 from reacharm.robot.loading.joints import hold_all_but_the_arm
-from reacharm.robot.loading.overhang import suggest_tip_offset
+from reacharm.robot.loading.overhang import point_off_the_axis
 from reacharm.robot.loading.overrides import mass_overrides, override_joints
 from reacharm.robot.loading.packages import Packages
 from reacharm.robot.loading.shapes import prepare_shapes
@@ -44,7 +43,7 @@ def _read(config: ArmConfig) -> Description:
     if not path.is_file():
         raise InputError(f"no such file. Give a URDF or xacro file, or one of {', '.join(SHORT_NAMES)}.")
     packages, root = Packages(path), read_xml(path)
-    if is_xacro := _uses_xacro(root):
+    if is_xacro := path.suffix == ".xacro" or any("xacro" in element.tag for element in root.iter()):
         from reacharm.robot.loading.xacro_file import expand_xacro  # slow to import
 
         root = expand_xacro(path, config.xacro_args, packages)
@@ -58,16 +57,6 @@ def _read(config: ArmConfig) -> Description:
     if not robot.links:
         raise InputError("it has no <link>. Give the file that describes the arm.")
     return robot
-
-
-def _uses_xacro(root: Element) -> bool:
-    """By content, since file names mislead. Expanded files often keep the namespace but use none of it."""
-    return any(
-        "xacro" in element.tag or any("$(" in value for value in element.attrib.values())
-        for part in root
-        if part.tag in ("link", "joint") or "xacro" in part.tag
-        for element in part.iter()
-    )
 
 
 def _prepare(robot: Description, config: ArmConfig) -> Description:
@@ -100,14 +89,14 @@ def _prepare(robot: Description, config: ArmConfig) -> Description:
 
 
 def _place_tip(robot: Description, config: ArmConfig) -> None:
+    arm = Arm(robot)
     if config.tip_offset is not None:
         offset_tip(robot, config.tip_offset)
-    elif (arm := Arm(robot)).reach < MOTIONLESS and (offset := suggest_tip_offset(arm)):
-        robot.repairs.append(
-            f"Moved the tip to the far end of {robot.tip}, whose origin cannot move: {offset}."
-        )
+    elif arm.reach < MOTIONLESS:
+        offset = point_off_the_axis(arm)
+        robot.repairs.append(f"Moved the tip by {offset} m, as no joint moves the origin of {robot.tip}.")
         offset_tip(robot, offset)
     if Arm(robot).reach < MOTIONLESS:
         raise InputError(
-            f"no joint moves the tip {robot.tip!r}. Give a point off the axis with --tip-offset X Y Z."
+            f"no joint moves the tip {robot.tip!r}. Give a point off the axis with --tip-offset."
         )

@@ -11,8 +11,6 @@ from reacharm.robot.loading.repairs import report
 if TYPE_CHECKING:
     from reacharm.robot.loading.meshes import Parts
 
-DEFAULT_COLOR = (0.8, 0.81, 0.84, 1.0)
-
 
 def prepare_shapes(robot: Description) -> list[str]:
     """Convert the meshes, and return the links that are left with no shape because theirs are missing."""
@@ -68,7 +66,6 @@ def _for_collision(shape: Shape, parts: "Parts | None") -> list[Shape]:
 
 
 def _for_showing(shape: Shape, parts: "Parts | None") -> list[Shape]:
-    shape = replace(shape, color=shape.color or DEFAULT_COLOR)
     if parts is None:
         return [shape]
     from reacharm.robot.loading.meshes import visual_shapes

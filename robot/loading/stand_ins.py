@@ -32,8 +32,9 @@ def add_stand_ins(robot: Description, names: list[str], axles: set[str]) -> None
         # A frame with nothing on it, off to the side of an arm that goes on, needs no tube.
         onward = [j for j in children[name] if j.name in axles or j.child in names] or children[name]
         for joint in onward:
-            thin = depth + (joint.name in axles) > most_joints
-            route = _route(link, axis, joint, bend=joint.name in axles and not thin, radius=radius)
+            corners = _corners(link, axis, joint) if joint.name in axles and depth < most_joints else []
+            pedestal = [joint.origin[:3, 3] * (0, 0, 1)]
+            route = _route(corners if depth else pedestal, joint, radius)
             _add_tubes(link, route, radius, GRAPHITE if is_finger or not depth else WHITE)
         if not onward and chain:
             end = _loose_end(link, chain[-1], radius, length)
@@ -64,19 +65,21 @@ def close_neighbours(robot: Description, names: list[str]) -> list[tuple[str, st
     return pairs
 
 
-def _route(link: Link, axis: Floats | None, joint: Joint, bend: bool, radius: float) -> list[Floats]:
-    """Points from the link's origin to a joint. Real links leave and meet joints along their axes, and
-    the centre of mass tells how far to the side they run."""
-    start, end = np.zeros(3), joint.origin[:3, 3]
-    center = link.center if np.linalg.norm(link.center) < np.linalg.norm(end) else start
-    route = [start]
-    if bend:
-        end_axis = joint.origin[:3, :3] @ joint.axis
-        leave = start if axis is None else axis * (center @ axis)
-        for corner in (leave, end + end_axis * ((center - end) @ end_axis)):
-            straight = np.linalg.norm(np.cross(corner - route[-1], end - route[-1]))
-            if straight > radius * np.linalg.norm(end - route[-1]):
-                route.append(corner)
+def _corners(link: Link, axis: Floats | None, joint: Joint) -> list[Floats]:
+    """Real links leave and meet joints along their axes, and pass through their centre of mass between."""
+    end, end_axis = joint.origin[:3, 3], joint.origin[:3, :3] @ joint.axis
+    center = link.center if np.linalg.norm(link.center) < np.linalg.norm(end) else np.zeros(3)
+    arrival = end + end_axis * ((center - end) @ end_axis)
+    return [arrival] if axis is None else [axis * (center @ axis), arrival]
+
+
+def _route(corners: list[Floats], joint: Joint, radius: float) -> list[Floats]:
+    """Points from the link's origin to `joint`, by those corners that a straight tube would miss."""
+    route, end = [np.zeros(3)], joint.origin[:3, 3]
+    for corner in corners:
+        straight = end - route[-1]
+        if np.linalg.norm(np.cross(corner - route[-1], straight)) > radius * np.linalg.norm(straight):
+            route.append(corner)
     return [*route, end]
 
 

@@ -21,6 +21,7 @@ TOOL_FRAMES = (
 SENSOR = r"camera|\bcam\b|optical|depth|sensor|lidar|\bimu\b|realsense|kinect"
 FINGER = r"finger|jaw|knuckle|claw|thumb"
 WRIST = r"wrist|roll|pitch|yaw|rot"
+OFFSET_SUFFIX = "_offset"
 
 
 def choose_tip(robot: Description, wanted: str | None) -> None:
@@ -36,7 +37,7 @@ def choose_tip(robot: Description, wanted: str | None) -> None:
 
 def offset_tip(robot: Description, offset: tuple[float, float, float]) -> None:
     """Make a new, empty link the tip, at `offset` metres in the present tip's frame."""
-    name = f"{robot.tip}_offset"
+    name = robot.tip + OFFSET_SUFFIX
     while name in robot.links or any(joint.name == name for joint in robot.joints):
         name += "_"
     joint = Joint(name, "fixed", robot.tip, name)

@@ -17,8 +17,8 @@ def sort_tree(robot: Description) -> None:
                 raise InputError(f"in joint {joint.name!r}: {unknown_name('link', name, robot.links)}")
         if other := carriers.get(joint.child):
             raise InputError(
-                f"joints {other.name!r} and {joint.name!r} both carry link {joint.child!r}, which makes a loop. "
-                "Remove one: a URDF is a tree, and a <mimic> can stand for a linkage."
+                f"joints {other.name!r} and {joint.name!r} both carry link {joint.child!r}, which makes a "
+                "loop. Remove one: a URDF is a tree, and a <mimic> can stand for a linkage."
             )
         carriers[joint.child] = joint
     roots = [name for name in robot.links if name not in carriers]

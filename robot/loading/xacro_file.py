@@ -22,7 +22,32 @@ MAX_ELEMENTS = 30_000
 
 def expand_xacro(path: Path, arguments: dict[str, str], packages: Packages) -> Element:
     """The plain <robot> that the file stands for."""
-    values = _Arguments(arguments)
+    # xacro stops at the first missing argument, so go on with a dummy to name them all at once.
+    needed: dict[str, str] = {}
+    while True:
+        values = _Arguments(arguments | dict.fromkeys(needed, "1"))
+        try:
+            text = _run_xacro(path, values, packages)
+        except Exception as error:  # the file's own expressions can raise anything
+            cause = " ".join(str(error).split())
+            if more := {k: v for k, v in _required_arguments(cause, values).items() if k not in needed}:
+                needed |= more
+                continue
+            if not needed:
+                raise InputError(
+                    cause if isinstance(error, InputError) else _explain(cause, values)
+                ) from None
+        break
+    if needed:
+        flags = " ".join(f"--xacro-arg {name}={choices}" for name, choices in needed.items())
+        raise InputError(f"it needs values for xacro arguments. Pass {flags}")
+    for name in sorted(arguments.keys() - values.used):
+        known = sorted(values.used)
+        raise InputError(unknown_name("xacro argument", name, known) if known else "it takes no --xacro-arg.")
+    return fromstring(text)
+
+
+def _run_xacro(path: Path, values: dict[str, str], packages: Packages) -> str:
     elements, evaluate = count(1), xacro.eval_all
 
     def find_package(name: str) -> str:
@@ -42,16 +67,7 @@ def expand_xacro(path: Path, arguments: dict[str, str], packages: Packages) -> E
         redirect_stdout(io.StringIO()),
         redirect_stderr(io.StringIO()),
     ):
-        try:
-            text = xacro.process_file(str(path.absolute()), mappings=values).toxml()
-        except InputError:
-            raise
-        except Exception as error:  # the file's own expressions can raise anything
-            raise InputError(_explain(error, values)) from None
-    for name in arguments.keys() - values.used:
-        known = sorted(values.used)
-        raise InputError(unknown_name("xacro argument", name, known) if known else "it takes no --xacro-arg.")
-    return fromstring(text)
+        return str(xacro.process_file(str(path.absolute()), mappings=values).toxml())
 
 
 class _Arguments(dict[str, str]):
@@ -81,19 +97,23 @@ def _parse(_: None, filename: str) -> Any:
         raise InputError(f"in {Path(filename).name}: {error}") from None
 
 
-def _explain(error: Exception, values: _Arguments) -> str:
-    cause = " ".join(str(error).split())[:300]
+def _required_arguments(cause: str, values: dict[str, str]) -> dict[str, str]:
+    """The argument, if any, that an error asks for, with the values to choose from."""
+    if missing := re.search(r"Undefined substitution argument (\S+)", cause):
+        return {missing[1]: "VALUE"}
+    # A default that names no real folder is a way to make an argument required.
+    for name, value in values.items():
+        if value and (missing := re.search(rf"No such file.*?'([^']*)/{re.escape(value)}/", cause)):
+            folders = sorted(folder.name for folder in Path(missing[1]).glob("*") if folder.is_dir())
+            return {name: "|".join(folders)} if folders and value not in folders else {}
+    return {}
+
+
+def _explain(cause: str, values: _Arguments) -> str:
     if package := re.search(r"\(package (\S+)\)", cause):
         return (
             f"it needs the package {package[1]!r}, which is not nearby. "
             "Put it beside this one, or add its folder to ROS_PACKAGE_PATH."
         )
-    if missing := re.search(r"Undefined substitution argument (\w+)", cause):
-        return f"it needs the xacro argument {missing[1]!r}. Pass --xacro-arg {missing[1]}=VALUE."
-    # A default that names no real file is a way to make an argument required.
-    for name, value in values.items():
-        if missing := re.search(rf"No such file.*?'([^']*)/{re.escape(value)}/", cause):
-            choices = ", ".join(sorted(folder.name for folder in Path(missing[1]).glob("*/")))
-            return f"the xacro argument {name}={value} names no folder. Pass --xacro-arg {name}=VALUE: {choices}."
     hint = f", or pass --xacro-arg NAME=VALUE for one of {', '.join(sorted(values.used)[:12])}"
-    return f"xacro failed: {cause}. Mend the file{hint if values.used else ''}."
+    return f"xacro failed: {cause[:300]}. Mend the file{hint if values.used else ''}."

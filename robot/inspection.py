@@ -1,0 +1,130 @@
+"""What to know about an arm before training it: its numbers, and what looks wrong with them."""
+
+import json
+import re
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+
+from reacharm.robot.arm import Arm
+from reacharm.robot.loading.limits import TOLERATED_OVERLOAD, ample_efforts, gravity_loads
+from reacharm.robot.loading.overhang import suggest_tip_offset
+from reacharm.robot.loading.tip import OFFSET_SUFFIX
+from reacharm.robot.simulator import Simulator
+
+POSES = 500
+FEW_FREE_POSES = 0.2
+# Real motors stay below these: rad/s or m/s, and a multiple of the effort that moves the arm briskly.
+IMPLAUSIBLE_SPEED, IMPLAUSIBLE_MARGIN = 50.0, 20.0
+
+
+def report(arm: Arm) -> dict[str, Any]:
+    """Plain values for JSON, in SI units. A continuous joint has None for its range."""
+    robot, loads, moves_tip = arm.description, gravity_loads(arm).max(axis=0), _moves_tip(arm)
+    joints = [
+        {
+            "name": joint.name,
+            "type": joint.kind,
+            "lower": None if arm.continuous[index] else joint.lower,
+            "upper": None if arm.continuous[index] else joint.upper,
+            "effort": joint.effort,
+            "speed": joint.speed,
+            "damping": joint.damping,
+            "friction": joint.friction,
+            "gravity_load": round(float(loads[index]), 6),
+            "moves_tip": moves_tip[index],
+        }
+        for index, joint in enumerate(robot.driven_joints)
+    ]
+    too_weak, free_share = weakness(arm), _collision_free_share(arm)
+    idle = [name for name, moves in zip(arm.joint_names, moves_tip, strict=True) if not moves]
+    warnings = [too_weak, tip_advice(arm), *_placeholders(arm)]
+    if idle:
+        warnings.append(f"These joints don't move the tip: {', '.join(idle)}.")
+    if free_share < FEW_FREE_POSES:
+        warnings.append(
+            f"Only {free_share:.0%} of poses are free of collisions. Check the floor and the shapes."
+        )
+    return {
+        "name": robot.name,
+        "tip": robot.tip,
+        "joints": joints,
+        "links": [{"name": link.name, "mass": float(link.mass)} for link in robot.links.values()],
+        "moving_mass": float(sum(body.mass for body in list(arm.bodies.links.values())[1:])),
+        "reach": arm.reach,
+        "floor": robot.floor,
+        "collision_free_share": free_share,
+        "too_weak": too_weak is not None,
+        "repairs": robot.repairs,
+        "warnings": [warning for warning in warnings if warning],
+    }
+
+
+def weakness(arm: Arm) -> str | None:
+    """If the motors cannot hold the arm up, a message with the config that mends it."""
+    loads = gravity_loads(arm)
+    overloaded = (loads > arm.effort).mean(axis=0)
+    if not (overloaded > TOLERATED_OVERLOAD).any():
+        return None
+    causes = [
+        f"{name} needs up to {loads[:, i].max():.4g} {'N' if arm.prismatic[i] else 'N·m'} and has "
+        f"{arm.effort[i]:g}, too little in {overloaded[i]:.0%} of poses"
+        for i, name in enumerate(arm.joint_names)
+        if overloaded[i] > TOLERATED_OVERLOAD
+    ]
+    # A joint that carries no weight, such as the waist, may still be too weak to swing the rest.
+    overrides = [
+        f"[arm.joints.{_toml_key(name)}]\neffort = {ample:g}"
+        for name, effort, ample in zip(arm.joint_names, arm.effort, ample_efforts(arm), strict=True)
+        if effort < ample
+    ]
+    advice = "Put this in a TOML file and pass it with --config:"
+    return "\n".join([f"The arm is too weak to hold itself up: {'; '.join(causes)}. {advice}", *overrides])
+
+
+def tip_advice(arm: Arm) -> str | None:
+    """If the hand reaches well past a tip that the user has not placed, the offset that gets there."""
+    tip = arm.description.tip
+    if tip.rstrip("_").endswith(OFFSET_SUFFIX) or (offset := suggest_tip_offset(arm)) is None:
+        return None
+    return (
+        f"The arm ends {np.linalg.norm(offset):.2g} m past its tip, {tip}. "
+        f"To reach with that end, pass --tip-offset {' '.join(f'{value:g}' for value in offset)}"
+    )
+
+
+def _placeholders(arm: Arm) -> list[str]:
+    names, ample = np.array(arm.joint_names), ample_efforts(arm)
+    # A wrist often has the shoulder's motor, so compare with the joint that needs the most.
+    needed = np.where(
+        arm.prismatic, *(ample[kind].max(initial=0) for kind in (arm.prismatic, ~arm.prismatic))
+    )
+    suspects = {
+        "Effort limits far above what the arm needs": arm.effort > IMPLAUSIBLE_MARGIN * needed,
+        "Speed limits far above a real joint's": arm.speed > IMPLAUSIBLE_SPEED,
+    }
+    found = [
+        f"{what} look like placeholders: {', '.join(names[which])}."
+        for what, which in suspects.items()
+        if which.any()
+    ]
+    if not found and arm.joint_count > 3 and np.ptp(arm.effort) == 0:
+        found.append(
+            f"Every joint has the same effort limit, {arm.effort[0]:g}, which looks like a placeholder."
+        )
+    return found
+
+
+def _moves_tip(arm: Arm) -> list[bool]:
+    speeds = np.linalg.norm(arm.jacobian(arm.random_poses(50)), axis=1).max(axis=0)
+    return [bool(speed > 1e-4 * arm.reach) for speed in speeds]
+
+
+def _collision_free_share(arm: Arm) -> float:
+    with closing(Simulator(arm)) as simulator:
+        return sum(not simulator.collides(q[None]) for q in arm.random_poses(POSES)) / POSES
+
+
+def _toml_key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else json.dumps(name, ensure_ascii=False)
