@@ -45,7 +45,7 @@ def _own_outline(shape: Shape) -> Floats:
 
         return np.asarray(read_prepared(shape.mesh).vertices)
     if shape.kind == "box":
-        return np.array(list(product((-0.5, 0.5), repeat=3))) * shape.size
+        return np.array(list(product(*((-side / 2, side / 2) for side in shape.size))))
     if shape.kind == "sphere":
         directions = np.array([point for point in product((-1, 0, 1), repeat=3) if any(point)])
         return np.asarray(shape.size[0] * directions / np.linalg.norm(directions, axis=1, keepdims=True))

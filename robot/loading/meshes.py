@@ -54,7 +54,7 @@ def collision_shapes(shape: Shape, parts: Parts) -> list[Shape]:
 
 def visual_shapes(shape: Shape, parts: Parts) -> list[Shape]:
     """A shape for each colour. The URDF's colour is used unless the mesh has several of its own."""
-    main, *others = sorted(parts, key=lambda color: -trimesh.triangles.area(parts[color]).sum())
+    main, *others = sorted(parts, key=lambda color: -len(parts[color]))
     merged = {main: np.concatenate([parts[color] for color in [main, *others[MAX_COLORS - 1 :]]])}
     merged |= {color: parts[color] for color in others[: MAX_COLORS - 1]}
     colors = [color or shape.color for color in merged] if others else [shape.color or main]
@@ -97,8 +97,8 @@ def _simplified(parts: list[Floats]) -> list[Trimesh]:
 
 
 def _write(mesh: Trimesh, normals: bool) -> Path:
-    text = trimesh.exchange.obj.export_obj(
-        mesh, include_normals=normals, include_color=False, include_texture=False, digits=6, header=None
+    text = str(
+        mesh.export(file_type="obj", include_normals=normals, include_color=False, digits=6, header=None)
     )
     path = Path(_folder().name, f"{hashlib.sha256(text.encode()).hexdigest()[:16]}.obj")
     if not path.exists():  # a worker may be reading it

@@ -25,8 +25,10 @@ def prepare_shapes(robot: Description) -> list[str]:
             no_collision.append(name)
         elif collisions and not visuals:
             no_visual.append(name)
-        elif len(collisions + visuals) < sum(map(_has_size, given)):
-            (partial if visuals else bare).append(name)
+        elif visuals and len(collisions + visuals) < sum(map(_has_size, given)):
+            partial.append(name)
+        elif not visuals and any(map(_has_size, given)):
+            bare.append(name)
         link.collisions = [part for source in collisions or visuals for part in _for_collision(*source)]
         link.visuals = [part for source in visuals or collisions for part in _for_showing(*source)]
     report(robot, "Left out shapes with no size", empty)

@@ -26,8 +26,8 @@ def add_stand_ins(robot: Description, names: list[str], axles: set[str]) -> None
         link, chain = robot.links[name], chain_to(robot, name)
         depth = sum(joint.name in axles for joint in chain)
         is_finger = depth > most_joints
-        radius = length * np.interp(depth, [0, most_joints], [BASE_RADIUS, WRIST_RADIUS])
-        radius = length * FINGER_RADIUS if is_finger else float(radius)
+        tapered = float(np.interp(depth, [0, most_joints], [BASE_RADIUS, WRIST_RADIUS]))
+        radius = length * (FINGER_RADIUS if is_finger else tapered)
         axis = chain[-1].axis if chain and chain[-1].name in axles else None
         # A frame with nothing on it, off to the side of an arm that goes on, needs no tube.
         onward = [j for j in children[name] if j.name in axles or j.child in names] or children[name]

@@ -93,7 +93,7 @@ class _TipFinder:
             joints=1 + max((branch.joints for branch in onward), default=0),
             motors=(joint.mimic is None) + max((branch.motors for branch in onward), default=0),
             length=max([*frames.values(), *(offset_length(b.joint) + b.length for b in onward)]),
-            has_tool=any(self._rank(link) < 3 for link in frames) or any(b.has_tool for b in onward),
+            has_tool=self._has_tool_frame(joint.child) or any(b.has_tool for b in onward),
         )
 
     def _arm_branches(self, body: str) -> list[_Branch]:
@@ -101,6 +101,9 @@ class _TipFinder:
         branches = [b for b in self.branches[body] if b.has_tool or not self._says(b.joint.child, SENSOR)]
         limbs = [branch for branch in branches if not self._is_finger(branch)]
         with_tool = [branch for branch in limbs if branch.has_tool]
+        longest = max((branch.joints for branch in limbs), default=0)
+        if not with_tool and longest <= 2 and self._has_tool_frame(body):
+            return []
         if len(with_tool) != 1 and self._is_hand(body, branches):
             return []
         limbs = with_tool or limbs
@@ -124,6 +127,9 @@ class _TipFinder:
         turns_hand = self._says(joint.name, WRIST) and not self._says(joint.name, FINGER)
         named = (grips and not branch.has_tool) or (self._says(joint.child, FINGER) and not turns_hand)
         return named and branch.joints <= 4
+
+    def _has_tool_frame(self, body: str) -> bool:
+        return any(self._rank(link) <= TOOL_FRAMES.index("flange") for link in self.frames[body])
 
     def _rank(self, link: str) -> int:
         """How much the name sounds like a tip, from 0 for the most."""

@@ -1,10 +1,12 @@
 """Expanding a xacro file, with no ROS installed."""
 
+import glob
 import io
 import re
 from contextlib import redirect_stderr, redirect_stdout
 from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 from xml.etree.ElementTree import Element, fromstring
@@ -63,7 +65,7 @@ def _run_xacro(path: Path, values: dict[str, str], packages: Packages) -> str:
     with (
         patch.object(substitution_args, "_eval_find", find_package),
         patch.dict(substitution_args._eval_dict, find=find_package),
-        patch.multiple(xacro, parse=_parse, eval_all=evaluate_within_limit),
+        patch.multiple(xacro, parse=_parse, glob=SimpleNamespace(glob=_glob), eval_all=evaluate_within_limit),
         redirect_stdout(io.StringIO()),
         redirect_stderr(io.StringIO()),
     ):
@@ -84,6 +86,11 @@ class _Arguments(dict[str, str]):
     def __getitem__(self, name: str) -> str:
         self.used.add(name)
         return super().__getitem__(name)
+
+
+def _glob(pattern: str) -> list[str]:
+    """A folder with brackets in its name is no pattern."""
+    return [pattern] if Path(pattern).exists() else glob.glob(pattern)  # noqa: PTH207
 
 
 def _parse(_: None, filename: str) -> Any:
