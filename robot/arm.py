@@ -137,7 +137,7 @@ class Arm:
         return np.asarray(np.linalg.solve(self.mass_matrix(q), spare[..., None])[..., 0], float)
 
     def computed_torque(self, q: Floats, qd: Floats, qdd: Floats, period: float) -> Floats:
-        """The torque, within the limits, to hold for `period` for a mean acceleration `qdd` (arms, joints)."""
+        """The torque (arms, joints), within the limits, for a mean acceleration `qdd` over `period`."""
         terms = dynamics.equations_of_motion(self.body_table, self.gravity, q, qd)
         return drive.torque_for_acceleration(self._drives, period, *terms, qd, qdd)
 

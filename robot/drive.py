@@ -64,7 +64,7 @@ def look_ahead(
 
 
 @compiled
-def _driven_speed(drive: Array, coasting: float, gain: float, command: float) -> float:
+def _driven_speed(drive: np.void, coasting: float, gain: float, command: float) -> float:
     """One joint's end speed under its drive and friction. With neither, it would end at `coasting`."""
     grip, most = gain * drive["friction"], gain * drive["effort"]
     asked = _slowed(coasting + _clip(gain * command, most), grip)
@@ -73,7 +73,9 @@ def _driven_speed(drive: Array, coasting: float, gain: float, command: float) ->
 
 
 @compiled
-def _short_of_stops(drive: Array, period: float, position: float, start_speed: float, speed: float) -> float:
+def _short_of_stops(
+    drive: np.void, period: float, position: float, start_speed: float, speed: float
+) -> float:
     """A joint gains no speed that would carry it through a stop. The impact is left to PyBullet.
 
     Otherwise the other joints would be given torque to keep up with an acceleration that never comes.

@@ -48,7 +48,7 @@ class Simulator:
         for pair in arm.description.ignored_pairs:
             (body_a, link_a), (body_b, link_b) = (self._parts[name] for name in pair)
             pybullet.setCollisionFilterPair(body_a, body_b, link_a, link_b, 0, client)
-        self._forget_contacts(client)
+        self._remembers_contacts = True
 
     def step(self, q: Floats, qd: Floats, torque: Floats) -> tuple[Floats, Floats, Flags]:
         """Hold `torque` for one period, from q and qd, all (arms, joints).
@@ -78,7 +78,7 @@ class Simulator:
         new_q = np.array([state[0] for state in states]).reshape(q.shape)
         new_qd = np.array([state[1] for state in states]).reshape(q.shape)
         if (flung := abs(new_qd) > self._flung_speed).any():
-            for index in np.flatnonzero(flung.any(axis=1)):
+            for index in np.flatnonzero(flung.any(axis=1)).tolist():
                 new_q[index], new_qd[index], touched[index] = self._step_with_brakes(
                     client, q[index], qd[index], net[index], grip[index]
                 )
@@ -111,6 +111,8 @@ class Simulator:
         """Step one arm, and return whether it touched anything."""
         body, driven, contacts = self._body, self._driven, ()
         pybullet.resetJointStatesMultiDof(body, self._movable, positions, speeds, client)
+        if self._remembers_contacts:
+            self._forget_contacts(client)
         for _ in range(physics_steps):
             # A torque lasts one physics step.
             pybullet.setJointMotorControlArray(
@@ -118,9 +120,7 @@ class Simulator:
             )
             pybullet.stepSimulation(client)
             contacts += pybullet.getContactPoints(-1, -1, -2, -2, client)
-        if not contacts:
-            return False
-        self._forget_contacts(client)
+        self._remembers_contacts = bool(contacts)
         return any(point[_DISTANCE] < 0 or point[_FORCE] > 0 for point in contacts)
 
     def _step_with_brakes(
@@ -132,6 +132,7 @@ class Simulator:
         """
         arm, touched = self.arm, False
         strength = arm.effort + arm.damping * arm.speed + arm.friction
+        self._remembers_contacts = True  # so as to start from a clean slate
         for _ in range(self.substeps):
             (start,) = self._starts(q[None], qd[None], net[None])
             sides = np.zeros(arm.joint_count)  # ±1 for a joint that is braked at that speed limit
@@ -162,14 +163,18 @@ class Simulator:
 
     def _overlaps(self, client: int, positions: Any) -> list[Any]:
         pybullet.resetJointStatesMultiDof(self._body, self._movable, positions, physicsClientId=client)
+        if self._remembers_contacts:
+            self._forget_contacts(client)
         pybullet.performCollisionDetection(client)
         points = pybullet.getContactPoints(-1, -1, -2, -2, client)
-        if points:
-            self._forget_contacts(client)
+        self._remembers_contacts = bool(points)
         return [point for point in points if point[_DISTANCE] < 0]
 
     def _forget_contacts(self, client: int) -> None:
-        """Contact points outlive a reset. Setting a link's collision group drops its own."""
+        """Contact points outlive a reset. Setting a link's collision group drops its own.
+
+        Call it after the reset: it also files each link under its present pose, which orders the contacts.
+        """
         for index in self._movable:
             pybullet.setCollisionFilterGroupMask(self._body, index, *_MOVING, client)
 
@@ -209,6 +214,8 @@ class Simulator:
                 )
                 ratio = -joint.mimic.multiplier or 1e-12  # PyBullet takes 0 for 1
                 pybullet.changeConstraint(gear, gearRatio=ratio, maxForce=1e9, physicsClientId=client)
+                # A gear takes many iterations, and the solver would stop while it still slips.
+                pybullet.setPhysicsEngineParameter(solverResidualThreshold=0, physicsClientId=client)
 
     def _load_floor(self, client: int) -> int | None:
         height = self.arm.description.floor
