@@ -59,10 +59,10 @@ def light_wrist(effort=None, damping=0.7, friction=0.0, floor=0.0):
     ]
     shared = {"speed": 3.0, "damping": damping, "friction": friction}
     parts = [
-        (link, shared | dict(origin=pose(up * Z), axis=axis, lower=-span, upper=span, effort=effort or own))
+        (link, {"origin": pose(up * Z), "axis": axis, "lower": -span, "upper": span, "effort": effort or own})
         for link, up, axis, span, own in rows
     ]
-    return chain(parts, floor=floor)
+    return chain([(link, joint | shared) for link, joint in parts], floor=floor)
 
 
 def lump(name, random, mass=1.0):
