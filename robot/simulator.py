@@ -109,7 +109,8 @@ class Simulator:
 
     def _advance(self, client: int, positions: Any, speeds: Any, forces: Any, physics_steps: int) -> bool:
         """Step one arm, and return whether it touched anything."""
-        body, driven, contacts = self._body, self._driven, ()
+        body, driven = self._body, self._driven
+        contacts: tuple[Any, ...] = ()
         pybullet.resetJointStatesMultiDof(body, self._movable, positions, speeds, client)
         if self._remembers_contacts:
             self._forget_contacts(client)
