@@ -151,10 +151,10 @@ def _numbers(element: Element | None, key: str, default: tuple[float, ...]) -> t
     if element is None or not (text := element.get(key, "").strip()):
         return tuple(map(float, default))
     try:
-        values = tuple(map(float, text.split()))
+        values = tuple(map(float, text.replace(", ", " ").split()))
     except ValueError:
         values = ()
     if len(values) != len(default):
-        wanted = "one number" if len(default) == 1 else f"{len(default)} numbers, apart by spaces"
+        wanted = "one number" if len(default) == 1 else f"{len(default)} numbers with spaces between"
         raise InputError(f'<{element.tag} {key}="{text[:60]}"> is wrong. Write {wanted}, such as 0.5.')
     return values
