@@ -3,10 +3,13 @@
 import json
 import re
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from reacharm.common.arrays import Floats
+from reacharm.common.errors import InputError
 from reacharm.robot.arm import Arm
 from reacharm.robot.loading.limits import TOLERATED_OVERLOAD, ample_efforts, gravity_loads
 from reacharm.robot.loading.overhang import suggest_tip_offset
@@ -37,7 +40,7 @@ def report(arm: Arm) -> dict[str, Any]:
         }
         for index, joint in enumerate(robot.driven_joints)
     ]
-    too_weak, free_share = weakness(arm), _collision_free_share(arm)
+    too_weak, free_share = weakness(arm), len(_free_poses(arm, POSES)) / POSES
     idle = [name for name, moves in zip(arm.joint_names, moves_tip, strict=True) if not moves]
     warnings = [too_weak, tip_advice(arm), *_placeholders(arm)]
     if idle:
@@ -94,6 +97,31 @@ def tip_advice(arm: Arm) -> str | None:
     )
 
 
+def save_picture(arm: Arm, path: Path) -> None:
+    """Draw the arm in a slightly bent pose, with a mark on its tip and dots over its workspace."""
+    from PIL import Image
+
+    from reacharm.robot.camera import Camera, CameraConfig  # slow to import
+
+    poses = _free_poses(arm, 2000)
+    span = arm.upper - arm.lower
+    q = arm.lower + span / 2 + np.minimum(0.15 * span, 0.5)
+    with closing(Simulator(arm)) as simulator:
+        if len(poses) and simulator.collides(q[None]):
+            q = poses[np.linalg.norm((poses - q) / span, axis=1).argmin()]
+    cloud = arm.forward_kinematics(poses) if len(poses) else None
+    tip = arm.forward_kinematics(q)
+    from_the_side = float(np.degrees(np.arctan2(tip[1], tip[0]))) - 70
+    with closing(Camera(arm, CameraConfig(width=960, height=720, yaw=from_the_side))) as camera:
+        picture = Image.fromarray(camera.render(q, target=tip, cloud=cloud))
+    try:
+        picture.save(path)
+    except (OSError, ValueError, KeyError) as error:
+        raise InputError(
+            f"{path} cannot be written ({error}). Name a .png in a folder that exists."
+        ) from None
+
+
 def _placeholders(arm: Arm) -> list[str]:
     names, ample = np.array(arm.joint_names), ample_efforts(arm)
     # A wrist often has the shoulder's motor, so compare with the joint that needs the most.
@@ -121,9 +149,10 @@ def _moves_tip(arm: Arm) -> list[bool]:
     return [bool(speed > 1e-4 * arm.reach) for speed in speeds]
 
 
-def _collision_free_share(arm: Arm) -> float:
+def _free_poses(arm: Arm, tries: int) -> Floats:
+    poses = arm.random_poses(tries)
     with closing(Simulator(arm)) as simulator:
-        return sum(not simulator.collides(q[None]) for q in arm.random_poses(POSES)) / POSES
+        return poses[[not simulator.collides(q[None]) for q in poses]]
 
 
 def _toml_key(name: str) -> str:

@@ -1,0 +1,76 @@
+"""Show an arm's tip, joints, masses and repairs, and what looks wrong with it."""
+
+from reacharm.scripts.cli import run
+from reacharm.scripts.options import Parser
+
+import json
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+
+from reacharm.common.errors import InputError
+from reacharm.experiments.config_file import read_config_file
+from reacharm.robot.config import ArmConfig
+from reacharm.robot.inspection import report, save_picture
+from reacharm.robot.loading import load_arm
+
+COLUMNS = ("name", "type", "lower", "upper", "effort", "gravity_load", "speed", "damping", "friction")
+
+
+def main(arguments: list[str]) -> None:
+    parser = Parser("inspect FILE", __doc__)
+    parser.add_argument("urdf", metavar="FILE", help=ArmConfig.model_fields["urdf"].description)
+    parser.add_argument("--config", type=Path, metavar="FILE.toml", help="Overrides, in its [arm] section.")
+    parser.add_argument("--picture", type=Path, metavar="FILE.png", help="Draw the arm, tip and workspace.")
+    parser.add_json()
+    parser.add_settings("arm", ArmConfig.model_fields, skip=("urdf", "joints", "links"))
+    given = parser.given(arguments)
+    as_json, picture, config = (given.pop(flag, None) for flag in ("json", "picture", "config"))
+
+    from_file = _arm_section(config) if config else ArmConfig()
+    given["xacro_args"] = from_file.xacro_args | given.get("xacro_args", {})
+    arm = load_arm(ArmConfig.parse(from_file.model_dump() | given))
+    if picture:
+        save_picture(arm, picture)
+    if as_json:
+        print(json.dumps(report(arm), indent=2))
+    else:
+        _print(report(arm))
+
+
+def _arm_section(path: Path) -> ArmConfig:
+    section = read_config_file(path).get("arm", {})
+    try:
+        return ArmConfig.parse(section)
+    except InputError as error:
+        raise InputError(f"{path}, in [arm]: {error}") from None
+
+
+def _print(facts: dict[str, Any]) -> None:
+    floor = "no floor" if facts["floor"] is None else f"floor at {round(facts['floor'], 3) + 0.0:g} m"
+    print(f"{facts['name']}: tip {facts['tip']}, reach {facts['reach']:.2f} m, {floor}")
+    print(f"{facts['collision_free_share']:.0%} of poses are free of collisions.")
+    print(f"The motors {'cannot' if facts['too_weak'] else 'can'} hold the arm up.\n")
+    table = Table("joint", *(column.replace("_", " ") for column in COLUMNS[1:]), box=None, pad_edge=False)
+    for joint in facts["joints"]:
+        table.add_row(*(_cell(joint[column]) for column in COLUMNS))
+    # Wide enough that no name is cut short.
+    Console(width=1000, markup=False, emoji=False).print(table)
+    masses = ", ".join(f"{link['name']} {link['mass']:.3g}" for link in facts["links"] if link["mass"])
+    print(f"\nMasses in kg, of which {facts['moving_mass']:.3g} move: {masses}")
+    for heading in ("repairs", "warnings"):
+        print(f"\n{heading.capitalize()}:{'' if facts[heading] else ' none'}")
+        for line in facts[heading]:
+            print(f"- {line}")
+
+
+def _cell(value: str | float | None) -> str:
+    if value is None:
+        return "none"
+    return value if isinstance(value, str) else f"{value:.4g}"
+
+
+if __name__ == "__main__":
+    run(main)
