@@ -10,7 +10,7 @@ from pathlib import Path
 import imageio_ffmpeg
 
 from reacharm.common.errors import InputError, RunError
-from reacharm.experiments.output import written_whole
+from reacharm.common.files import written_whole
 from reacharm.robot.camera import Frame
 
 FRAME_RATE = 25

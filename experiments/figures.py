@@ -11,7 +11,7 @@ from matplotlib.ticker import EngFormatter, NullFormatter, PercentFormatter
 
 from reacharm.common.arrays import Floats
 from reacharm.common.errors import InputError
-from reacharm.experiments.output import written_whole
+from reacharm.common.files import written_whole
 from reacharm.experiments.trajectories import HOLD_SECONDS, Trajectories
 from reacharm.robot.arm import Arm
 

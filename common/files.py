@@ -1,5 +1,6 @@
-"""Writing a picture or a video so that it appears whole or not at all."""
+"""Writing files so that a crash leaves the old one or the new one, never half of either."""
 
+import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,15 +18,23 @@ def check_output(path: str | Path, suffixes: Sequence[str]) -> None:
 
 
 @contextmanager
-def written_whole(path: str | Path, suffixes: Sequence[str]) -> Iterator[Path]:
+def written_whole(path: str | Path, suffixes: Sequence[str] = ()) -> Iterator[Path]:
     """Give a draft's path, in a scratch folder of its own, and move the draft to `path` if all goes well."""
     path = Path(path)
     try:
-        check_output(path, suffixes)
+        if suffixes:
+            check_output(path, suffixes)
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".draft-", dir=path.parent) as folder:
             draft = Path(folder, "draft" + path.suffix.lower())
             yield draft
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
             draft.replace(path)
     except OSError as error:
         raise RunError(f"Could not write {path}: {error.strerror or error}.") from error
+
+
+def write_text(path: Path, text: str) -> None:
+    with written_whole(path) as draft:
+        draft.write_text(text, encoding="utf-8", newline="")

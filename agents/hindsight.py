@@ -1,0 +1,30 @@
+"""Hindsight relabelling: a miss is a lesson in reaching the place where the arm ended up."""
+
+from typing import Protocol
+
+from reacharm.common.arrays import Array, Flags
+
+
+class Goals(Protocol):
+    """What relabelling asks of an env. `facts` (rows, width) is its own record of a moment."""
+
+    def achieved(self, facts: Array) -> Array:
+        """The goal (rows, any width) that was met at that moment."""
+
+    def observe(self, facts: Array, goal: Array) -> Array:
+        """What the observation would have been, had this been the goal."""
+
+    def score(self, facts: Array, goal: Array) -> tuple[Array, Flags]:
+        """What the reward and the terminated flag of the step that led there would have been."""
+
+
+def relabel(goals: Goals, before: Array, after: Array, later: Array) -> tuple[Array, Array, Array, Flags]:
+    """Judge windows of steps again, as if their goal had been what was achieved `later` (rows, width).
+
+    `before` (rows, width) is the moment before each window, and `after` (rows, steps, width) follows
+    each of its steps. Returns the first observation, the goal, and each step's reward and terminated flag.
+    """
+    rows, steps, width = after.shape
+    goal = goals.achieved(later)
+    rewards, terminated = goals.score(after.reshape(-1, width), goal.repeat(steps, axis=0))
+    return goals.observe(before, goal), goal, rewards.reshape(rows, steps), terminated.reshape(rows, steps)

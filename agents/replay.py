@@ -1,0 +1,118 @@
+"""Experience replay. Each env's steps stay in time order, which n-step returns and hindsight need."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from reacharm.agents.agent import Transitions
+from reacharm.agents.hindsight import Goals, relabel
+from reacharm.common.arrays import Array
+from reacharm.common.state import State
+
+_UNFINISHED = np.iinfo(np.int64).max
+
+
+class Sample(NamedTuple):
+    """The TD target of each row is reward + discount × the value of next_observation."""
+
+    observation: Array
+    action: Array
+    reward: Array
+    """The discounted sum over a window of up to n steps."""
+    next_observation: Array
+    """Where the window ends."""
+    discount: Array
+    """γ to the window's length, or 0 after a terminal state. A time limit is not a terminal state."""
+
+
+class Replay:
+    def __init__(
+        self,
+        size: int,
+        envs: int,
+        discount: float,
+        n_steps: int = 1,
+        hindsight: float = 0.0,
+        goals: Goals | None = None,
+    ) -> None:
+        self._envs, self._length = envs, max(size // envs, 1)
+        self._hindsight, self._goals = hindsight, goals
+        self._powers = discount ** np.arange(n_steps + 1, dtype=np.float32)
+        # Env e's step at time t is in row (t % length) * envs + e of every column.
+        self._columns: dict[str, Array] = {}
+        self._time = 0
+        self._episode_start = np.zeros(envs, np.int64)
+
+    def __len__(self) -> int:
+        return min(self._time, self._length) * self._envs
+
+    def add(self, step: Transitions) -> None:
+        values = {name: column for name, column in step._asdict().items() if column is not None}
+        values["episode_end"] = np.full(self._envs, _UNFINISHED)
+        if not self._columns:
+            self._allocate(values)
+        first = self._time % self._length * self._envs
+        for name, column in values.items():
+            self._columns[name][first : first + self._envs] = column
+        for env in np.flatnonzero(step.terminated | step.truncated):
+            times = np.arange(self._episode_start[env], self._time + 1)[-self._length :]
+            self._columns["episode_end"][self._rows(times, env)] = self._time
+            self._episode_start[env] = self._time + 1
+        self._time += 1
+
+    def sample(self, count: int, random: np.random.Generator) -> Sample:
+        """Uniform over all stored steps."""
+        picks = random.integers(self._time * self._envs - len(self), self._time * self._envs, count)
+        return self.windows(*np.divmod(picks, self._envs), random)
+
+    def windows(self, times: Array, envs: Array, random: np.random.Generator) -> Sample:
+        """The n-step windows that start at these times, of these envs."""
+        first = self._rows(times, envs)
+        last_time = np.minimum(self._take("episode_end", first), self._time - 1)
+        window_times = times + np.arange(len(self._powers) - 1)[:, None]
+        window = self._rows(np.minimum(window_times, last_time), envs)  # (steps, rows)
+        observation = self._take("observation", first)
+        rewards, terminated = self._take("reward", window), self._take("terminated", window)
+
+        chosen = np.flatnonzero(random.random(len(times)) < self._hindsight) if self._goals else ()
+        if self._goals and len(chosen):
+            facts = self._columns["facts"]
+            later = self._rows(random.integers(times[chosen], last_time[chosen] + 1), envs[chosen])
+            before, after = facts[first[chosen], 0], facts[window.T[chosen], 1]
+            relabelled = relabel(self._goals, before, after, facts[later, 1])
+            observation[chosen], goal, rewards.T[chosen], terminated.T[chosen] = relabelled
+
+        # A window stops at its episode's end, at the newest step, and after a terminal state.
+        counts = window_times <= last_time
+        for step in range(1, len(counts)):
+            counts[step] &= counts[step - 1] & ~terminated[step - 1]
+        length = counts.sum(axis=0)
+        end = (length - 1, np.arange(len(times)))
+        next_observation = self._take("next_observation", window[end])
+        if self._goals and len(chosen):
+            next_observation[chosen] = self._goals.observe(facts[window[end][chosen], 1], goal)
+        reward = (rewards * counts * self._powers[:-1, None]).sum(axis=0)
+        discount = self._powers[length] * ~terminated[end]
+        return Sample(observation, self._take("action", first), reward, next_observation, discount)
+
+    def get_state(self) -> State:
+        filled = {name: column[: len(self)] for name, column in self._columns.items()}
+        return {"columns": filled, "time": self._time, "episode_start": self._episode_start}
+
+    def set_state(self, state: State) -> None:
+        self._time, self._episode_start = state["time"], state["episode_start"].copy()
+        self._allocate(state["columns"])
+        for name, filled in state["columns"].items():
+            self._columns[name][: len(self)] = filled
+
+    def _allocate(self, like: dict[str, Array]) -> None:
+        # The system hands over memory only as it is written, so a replay that never fills costs nothing.
+        for name, rows in like.items():
+            dtype = np.float32 if rows.dtype.kind == "f" else rows.dtype
+            self._columns[name] = np.zeros((self._length * self._envs, *rows.shape[1:]), dtype)
+
+    def _rows(self, times: Array, envs: Array | np.intp) -> Array:
+        return np.asarray(times % self._length * self._envs + envs)
+
+    def _take(self, name: str, rows: Array) -> Array:
+        return self._columns[name].take(rows, axis=0)

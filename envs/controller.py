@@ -1,0 +1,123 @@
+"""Between an arm and a policy: measurements become an observation, and an action becomes a torque.
+
+The env, `load_policy` and relabelling all go through here, so a policy sees the same numbers in each.
+It steps no simulator. Every array has one row for each arm.
+"""
+
+import os
+from typing import NamedTuple
+
+import numpy as np
+from gymnasium.spaces import Box
+
+from reacharm.common.arrays import Array, Floats
+from reacharm.envs.config import PERIOD, TaskConfig
+from reacharm.envs.joint_goals import JointGoals
+from reacharm.envs.scaling import fit_task
+from reacharm.robot.arm import Arm
+from reacharm.robot.simulator import Simulator
+
+
+def X(k: str, d: float) -> float:
+    return float(os.environ.get(k, d))
+
+
+OBSERVATION_LIMIT = 5.0
+
+
+class Measurement(NamedTuple):
+    q: Floats
+    qd: Floats
+    tip: Floats
+    tip_velocity: Floats
+
+
+class Controller:
+    """A goal is the target (3 numbers), followed under `ik` guidance by the joint goal."""
+
+    def __init__(self, arm: Arm, config: TaskConfig) -> None:
+        self.arm = arm
+        self.config = config = fit_task(config, arm)
+        if config.scales is None:
+            raise AssertionError("fit_task fills in the scales")
+        self.scales = config.scales
+        self.guided = config.guidance == "ik"
+        self.goal_size = 3 + self.guided * arm.joint_count
+        self._speed, self._acceleration = np.array(self.scales.speed), np.array(self.scales.acceleration)
+        self._middle, self._half_range = (arm.upper + arm.lower) / 2, (arm.upper - arm.lower) / 2
+        self._wraps = bool(arm.continuous.any())
+        self.simulator = Simulator(arm, PERIOD)
+        self.joint_goals = JointGoals(self.simulator, self._speed, config.tolerance)
+
+        rest = np.zeros((1, arm.joint_count))
+        size = self.observe(self.measure(rest, rest), np.zeros((1, self.goal_size))).shape[1]
+        self.observation_space = Box(-OBSERVATION_LIMIT, OBSERVATION_LIMIT, (size,), np.float32)
+        self.action_space = Box(-1.0, 1.0, (arm.joint_count,), np.float32)
+
+    def goal_for(self, q: Floats, target: Floats, known_reachable: bool = False) -> Floats:
+        """One arm's goal (goal_size,), from its pose (joints,). Refuses a target (3,) out of reach."""
+        if known_reachable and not self.guided:
+            return target
+        return np.concatenate([target, self.joint_goals.find(q, target)])[: self.goal_size]
+
+    def achieved_goal(self, now: Measurement) -> Floats:
+        """The goal that each arm has met exactly."""
+        return np.concatenate([now.tip, now.q], axis=1)[:, : self.goal_size]
+
+    def measure(self, q: Floats, qd: Floats) -> Measurement:
+        return Measurement(q, qd, *self.arm.tip_state(q, qd))
+
+    def time_to_go(self, q: Floats, goal: Floats) -> Floats:
+        """Each joint's error, in seconds at its cruising speed, which puts all joints on one scale."""
+        return self._difference(goal[:, 3:], q) / self._speed
+
+    def observe(self, now: Measurement, goal: Floats) -> Array:
+        """Observations (arms, size), float32. An error comes at three scales: a network cannot zoom."""
+        scales, speed = self.scales, now.qd / self._speed
+        position = self._difference(now.q, self._middle) / self._half_range
+        if self.guided:
+            error = self.time_to_go(now.q, goal)
+            parts = [position, speed, *_three_scales(error, scales.time, scales.fine_time)]
+        else:
+            parts = [position, speed, *self._tip_features(now, goal)]
+        parts += [np.tanh(X("VF", 5.0) * speed), np.sin(now.q), np.cos(now.q)]
+        observation = np.concatenate(parts, axis=1, dtype=np.float32)
+        return np.minimum(np.maximum(observation, -OBSERVATION_LIMIT), OBSERVATION_LIMIT)
+
+    def command(self, action: Floats, q: Floats, qd: Floats) -> Floats:
+        """Torques (arms, joints) for actions, which are cut to [-1, 1]."""
+        action = np.minimum(np.maximum(action, -1.0), 1.0)
+        if self.config.control == "torque":
+            return action * self.arm.effort
+        return self.arm.computed_torque(q, qd, action * self._acceleration, PERIOD)
+
+    def close(self) -> None:
+        self.simulator.close()
+
+    def _tip_features(self, now: Measurement, target: Floats) -> list[Floats]:
+        # Seen from the first moving link, a reach looks the same whichever way that link has turned.
+        length = self.scales.length
+        points = np.stack([target, now.tip, now.tip + now.tip_velocity], axis=1)
+        pose = self.arm.body_poses(now.q)[:, 1]
+        local = (points - pose[:, None, :3, 3]) @ pose[:, :3, :3]
+        error, velocity = local[:, 0] - local[:, 1], (local[:, 2] - local[:, 1]) / length
+        return [
+            *_three_scales(error, length, self.scales.fine_length),
+            target / length,
+            local[:, 0] / length,
+            velocity / 3,
+            np.tanh(2 * velocity),
+        ]
+
+    def _difference(self, a: Floats, b: Floats) -> Floats:
+        return self.arm.difference(a, b) if self._wraps else a - b
+
+
+def length_of(rows: Floats) -> Floats:
+    """Each row's Euclidean length. Several times quicker than `np.linalg.norm` on small arrays."""
+    return np.asarray(np.sqrt(np.einsum("ij,ij->i", rows, rows)))
+
+
+def _three_scales(error: Floats, far: float, near: float) -> list[Floats]:
+    direction = error / (length_of(error)[:, None] + X("MID", 4.0) * near)
+    return [error / far, X("DG", 1.0) * direction, np.tanh(error / (X("FINE", 0.6) * near))]

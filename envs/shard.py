@@ -1,0 +1,71 @@
+"""The arms of a vector env that one process simulates: the task, with Gymnasium's ways to reset itself."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+
+from reacharm.common.arrays import Array, Floats
+from reacharm.envs.config import TaskConfig
+from reacharm.envs.judge import Facts
+from reacharm.envs.rewards import Reward
+from reacharm.envs.task import Info, ReachTask, Step
+from reacharm.robot.arm import Arm
+
+
+class Shard(ReachTask):
+    _STATE = (*ReachTask._STATE, "ended")
+
+    def __init__(
+        self,
+        arm: Arm,
+        config: TaskConfig,
+        count: int,
+        reward: Reward | None,
+        mode: AutoresetMode,
+        facts: bool,
+    ) -> None:
+        """With `facts`, each step's info holds what relabelling needs, from before and after the step."""
+        super().__init__(arm, config, count, reward)
+        self._mode, self._with_facts = mode, facts
+        self.ended = np.zeros(count, bool)
+
+    def restart(
+        self, mask: Sequence[bool], seeds: Sequence[int | None], options: Sequence[Mapping[str, Any]]
+    ) -> tuple[Array, Info]:
+        arms = np.flatnonzero(mask).tolist()
+        for index in arms:
+            if seeds[index] is not None:
+                self.randoms[index] = np.random.default_rng(seeds[index])
+        self.ended[arms] = False
+        return self.reset(arms, [options[index] for index in arms])
+
+    def advance(self, action: Floats) -> Step:
+        before = self.controller.measure(self.q, self.qd) if self._with_facts else None
+        step = self.step(action)
+        if before is not None:
+            step.info["facts"] = np.stack([Facts(before, *self.facts[1:]).pack(), self.facts.pack()], axis=1)
+        if self._mode == AutoresetMode.SAME_STEP:
+            return self._reset_on_this_step(step)
+        if self._mode == AutoresetMode.NEXT_STEP:
+            return self._reset_on_next_step(step)
+        return step
+
+    def _reset_on_this_step(self, step: Step) -> Step:
+        ended = step.terminated | step.truncated
+        observation, info = (
+            self.reset(np.flatnonzero(ended).tolist()) if ended.any() else (step.observation, {})
+        )
+        final = {"final_obs": step.observation, "final_info": step.info}
+        return step._replace(observation=observation, info=step.info | info | final)
+
+    def _reset_on_next_step(self, step: Step) -> Step:
+        restarted = self.ended
+        if restarted.any():
+            observation, info = self.reset(np.flatnonzero(restarted).tolist())
+            for values in (step.reward, step.terminated, step.truncated, *step.info.values()):
+                values[restarted] = 0
+            step = step._replace(observation=observation, info=step.info | info)
+        self.ended = step.terminated | step.truncated
+        return step

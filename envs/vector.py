@@ -1,0 +1,146 @@
+"""`Reach-v0` as a native vector env. Its results don't depend on how many processes share the arms."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from reacharm.common.arrays import Array
+from reacharm.common.errors import InputError
+from reacharm.common.state import State
+from reacharm.common.workers import Host, Worker
+from reacharm.envs.arguments import read_arguments
+from reacharm.envs.checks import finite_array
+from reacharm.envs.controller import Controller
+from reacharm.envs.display import METADATA, Display
+from reacharm.envs.shard import Shard
+from reacharm.envs.task import Info, Step
+
+
+class ReachVectorEnv(VectorEnv[Array, Array, Array]):
+    def __init__(
+        self,
+        num_envs: int = 1,
+        workers: int | Sequence[Host] = 1,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        render_mode: str | None = None,
+        facts: bool = False,
+        **settings: Any,
+    ) -> None:
+        """`workers` is how many processes simulate, this one included; or running hosts to borrow."""
+        if num_envs < 1 or not (workers > 0 if isinstance(workers, int) else workers):
+            raise InputError("num_envs and workers must each be at least 1.")
+        self.num_envs, self.render_mode = num_envs, render_mode
+        mode = AutoresetMode(autoreset_mode)
+        self.metadata = METADATA | {"autoreset_mode": mode}
+        self.arm, self.config, reward = read_arguments(settings)
+        self._display = Display(self.arm, render_mode)
+
+        self._own_hosts: list[Host] = []
+        if isinstance(workers, int):
+            workers = self._own_hosts = [Host(), *(Worker() for _ in range(min(workers, num_envs) - 1))]
+        hosts = workers[:num_envs]
+        bounds = np.linspace(0, num_envs, len(hosts) + 1).astype(int).tolist()
+        self._slices = [slice(*ends) for ends in pairwise(bounds)]
+        self._shards = [
+            host.create(Shard, self.arm, self.config, arms.stop - arms.start, reward, mode, facts)
+            for host, arms in zip(hosts, self._slices, strict=True)
+        ]
+
+        self.controller = Controller(self.arm, self.config)
+        self.single_observation_space = self.controller.observation_space
+        self.single_action_space = self.controller.action_space
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+        self._latest: Info | None = None
+
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Array, Info]:
+        """Arm i gets `seed + i`. An option is one value for all arms, or a row for each."""
+        count, options = self.num_envs, dict(options or {})
+        if isinstance(seed, int | np.integer):
+            seed = range(seed, seed + count)
+        seeds = [None] * count if seed is None else list(seed)
+        mask = options.pop("reset_mask", np.ones(count, bool))
+        rows = {name: value if np.ndim(value) > 1 else [value] * count for name, value in options.items()}
+        for name, values in (rows | {"seed": seeds, "reset_mask": mask}).items():
+            if len(values) != count:
+                raise InputError(f"{name} has {len(values)} entries, but there are {count} arms.")
+        each = [{name: rows[name][index] for name in rows} for index in range(count)]
+        self._send("restart", mask, seeds, each)
+        observation, info = self._receive()
+        return observation, self._finish(info)
+
+    def step(self, actions: Array) -> tuple[Array, Array, Array, Array, Info]:
+        self.send(actions)
+        return self.receive()
+
+    def send(self, actions: Array) -> None:
+        """Start a step. The workers simulate while the caller does something else."""
+        if self._latest is None:
+            raise ResetNeeded("Call reset() before step().")
+        self._send("advance", finite_array("action", actions, (self.num_envs, self.arm.joint_count)))
+
+    def receive(self) -> Step:
+        """Finish the step that `send` started."""
+        step = Step(*self._receive())
+        info = self._finish(step.info)
+        if "final_obs" in info:
+            ended = step.terminated | step.truncated
+            info["_final_obs"] = info["_final_info"] = ended
+            info["final_info"] = info["final_info"] | {f"_{name}": ended for name in info["final_info"]}
+        return step._replace(info=info)
+
+    def render(self) -> Any:
+        if self.render_mode != "rgb_array" or self._latest is None:
+            return None
+        return tuple(map(self._display.picture, self._latest["q"], self._latest["target"]))
+
+    def get_state(self) -> State:
+        self._send("get_state")
+        state: State = self._receive()
+        return state
+
+    def set_state(self, state: State) -> None:
+        for shard, arms in zip(self._shards, self._slices, strict=True):
+            shard.send("set_state", {name: rows[arms] for name, rows in state.items()})
+        self._receive()
+
+    def close_extras(self, **_: Any) -> None:
+        self._display.close()
+        self.controller.close()
+        for shard in self._shards:
+            shard.close()
+        for host in self._own_hosts:
+            host.close()
+
+    def _send(self, method: str, *per_arm: Any) -> None:
+        for shard, arms in zip(self._shards, self._slices, strict=True):
+            shard.send(method, *(rows[arms] for rows in per_arm))
+
+    def _receive(self) -> Any:
+        return _join([shard.receive() for shard in self._shards])
+
+    def _finish(self, info: Info) -> Info:
+        self._latest = info
+        self._display.update(info["q"][0], info["target"][0])
+        # Gymnasium's mark of which arms an entry holds for.
+        everyone = np.ones(self.num_envs, bool)
+        return info | {f"_{name}": everyone for name in info}
+
+
+def _join(parts: list[Any]) -> Any:
+    """The shards' results as one."""
+    first = parts[0]
+    if len(parts) == 1 or first is None:
+        return first
+    if isinstance(first, dict):
+        return {name: _join([part[name] for part in parts]) for name in first}
+    if isinstance(first, tuple):
+        return tuple(_join(list(column)) for column in zip(*parts, strict=True))
+    return [item for part in parts for item in part] if isinstance(first, list) else np.concatenate(parts)

@@ -1,0 +1,73 @@
+"""The `[run]` section, and the four sections as one config. It imports no torch."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import Field, PositiveFloat
+
+from reacharm.agents.config import AgentConfig
+from reacharm.common.settings import Count, Settings
+from reacharm.envs.config import TaskConfig
+from reacharm.robot.config import ArmConfig
+
+MAX_EPISODES = 100_000
+
+Tables = dict[str, dict[str, Any]]
+"""Settings by section, as in a TOML file."""
+
+
+class RunConfig(Settings):
+    """How long to train, on what, and how to judge it."""
+
+    env: str | None = None
+    """Train on this Gymnasium env instead of an arm."""
+    preset: str | None = None
+    """classic: ddpg or dqn as the literature has it, on the plain task. stock: a baseline's own defaults."""
+    steps: Count = Field(160_000, ge=1, le=10**10)
+    """The budget of env steps. If left out, it follows from the arm and the agent."""
+    stop_when_solved: bool = True
+    """Stop before the budget is spent once validation is passed. Off if you give steps yourself."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    """The same seed gives the same run."""
+    envs: int = Field(32, ge=1, le=4096)
+    """How many episodes run side by side."""
+    cores: int | None = Field(None, ge=1, le=1024)
+    """How many processes to use. It never changes the result. If left out, up to 8 of the cores."""
+    device: str = Field("cpu", pattern=r"^(cpu|mps|cuda(:\d+)?)$")
+    """Where the networks learn: cpu, cuda or cuda:N."""
+    validate_every: Count = Field(10_000, ge=1)
+    """Env steps between validations."""
+    validation_episodes: Count = Field(512, ge=1, le=MAX_EPISODES)
+    """Episodes that judge a checkpoint. A poor one is dropped after fewer."""
+    evaluation_episodes: Count = Field(1000, ge=1, le=MAX_EPISODES)
+    """Episodes that score the finished run."""
+    max_jitter: PositiveFloat | None = None
+    """To count as solved, no torque may change by more than this part of its limit per step while holding."""
+    checkpoint_seconds: float = Field(30.0, ge=0)
+    """Time between the saves that a killed run resumes from."""
+    video: bool = True
+    """End by filming the policy."""
+    tensorboard: bool = False
+    """Log to TensorBoard as well."""
+
+
+@dataclass(frozen=True)
+class Config:
+    """A run on a Gymnasium env has no arm and no task."""
+
+    arm: ArmConfig | None
+    task: TaskConfig | None
+    agent: AgentConfig
+    run: RunConfig
+
+    def tables(self) -> Tables:
+        sections = {name: section for name, section in vars(self).items() if section is not None}
+        return {name: section.model_dump(exclude_none=True) for name, section in sections.items()}
+
+    @property
+    def caption(self) -> str:
+        """What every result, plot and video says of itself."""
+        if self.task is None:
+            return f"{self.agent.name} · {self.run.env}"
+        guidance = "no" if self.task.guidance == "none" else self.task.guidance
+        return f"{self.agent.name} · {self.task.control} control · {guidance} guidance"

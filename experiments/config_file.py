@@ -1,0 +1,41 @@
+"""A config as TOML."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from reacharm.common.errors import InputError, unknown_name
+from reacharm.experiments.config import Tables
+
+SECTIONS = ("arm", "task", "agent", "run")
+MAX_BYTES = 1_000_000
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is over {MAX_BYTES:,} bytes, far too large for a config.")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text, as TOML must be; save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        # Inside double quotes, the backslashes of a Windows path are escapes.
+        hint = " Put a Windows path in single quotes." if "scape" in str(error) or "hex" in str(error) else ""
+        raise InputError(f"{path} is not valid TOML: {error}.{hint}") from None
+
+
+def read_config_file(path: Path) -> Tables:
+    """A user's settings. A run's own config.toml serves too: what only describes that run is dropped."""
+    tables = read_toml(path)
+    tables.pop("record", None)
+    for name, table in tables.items():
+        if not isinstance(table, dict):
+            raise InputError(f"In {path}, {name} must stand under one of [{'], ['.join(SECTIONS)}].")
+        if name not in SECTIONS:
+            raise InputError(f"{path}: {unknown_name('section', name, SECTIONS)}")
+    urdf = tables.get("arm", {}).get("urdf")
+    if isinstance(urdf, str) and (beside := path.parent / urdf).is_file():
+        tables["arm"]["urdf"] = str(beside)
+    return tables

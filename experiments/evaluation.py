@@ -1,0 +1,58 @@
+"""`evaluate`: score a run's best policy on the evaluation episodes."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from reacharm.common.errors import InputError
+from reacharm.common.settings import Count, Settings
+from reacharm.experiments import results, workbench
+from reacharm.experiments.config import MAX_EPISODES
+from reacharm.experiments.plan import OwnCode
+from reacharm.experiments.reach_problem import ReachProblem
+from reacharm.experiments.run_folder import open_run
+
+
+class EvaluateOptions(Settings):
+    episodes: Count | None = Field(None, ge=1, le=MAX_EPISODES)
+    """How many episodes. If left out, as many as the run's own result has."""
+    tolerance: float | None = Field(None, gt=0, le=1)
+    """Score at this distance in metres instead of the run's."""
+    out: Path | None = None
+    """A new folder for the figures and tables."""
+    figures: Literal["png", "pdf", "svg"] = "png"
+    """The format of the figures."""
+    csv: bool = False
+    """Also write each episode's result and trajectory."""
+
+
+def evaluate(run: str | Path, *, agent: Any = None, env: Any = None, **options: Any) -> dict[str, Any]:
+    """The result as JSON values. `options` are those of `EvaluateOptions`; only `out` writes files."""
+    asked, folder = EvaluateOptions.parse(options), Path(run)
+    plan = open_run(folder, OwnCode(agent=agent, env=env))
+    if asked.out is not None and asked.out.exists() and (asked.out.is_file() or any(asked.out.iterdir())):
+        raise InputError(f"{asked.out} already exists and is not empty. Choose another --out.")
+    if asked.csv and asked.out is None:
+        raise InputError("csv needs a folder to write to; give out as well.")
+    if plan.arm is None and (asked.tolerance or asked.csv):
+        raise InputError(
+            f"tolerance and csv are for the reach task, and this run is on {plan.config.run.env}."
+        )
+
+    episodes = asked.episodes or plan.config.run.evaluation_episodes
+    with workbench.for_playing(folder, plan) as bench:
+        problem = bench.problem
+        if not isinstance(problem, ReachProblem):
+            return problem.evaluate(bench.agent, episodes)
+        played = problem.trajectories(bench.agent, episodes)
+    arm, tolerance, caption = problem.arm, asked.tolerance or problem.task.tolerance, plan.config.caption
+    if asked.out is not None:
+        from reacharm.experiments.figures import plot_misses, plot_rollout
+
+        plot_misses(asked.out / f"misses.{asked.figures}", played, tolerance, caption)
+        plot_rollout(asked.out / f"rollout.{asked.figures}", arm, played, 0, tolerance, caption)
+        if asked.csv:
+            results.write_episodes(asked.out / "episodes.csv", played, arm, tolerance)
+            results.write_trajectories(asked.out / "trajectories.csv", played, arm)
+    return results.summarise(played, arm, plan.config, tolerance)

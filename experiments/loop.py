@@ -1,0 +1,32 @@
+"""The one training loop."""
+
+
+from reacharm.agents.agent import Agent, TrainingEnvs, Transitions
+from reacharm.common.state import State
+
+
+class Loop:
+    def __init__(self, agent: Agent, envs: TrainingEnvs) -> None:
+        self.agent, self._envs, self.steps = agent, envs, 0
+        self._observations, _ = envs.reset(seed=agent.setup.env_seeds)
+
+    def advance(self) -> None:
+        """Step every env once. The agent learns from earlier steps while the workers simulate this one."""
+        actions = self.agent.explore(self._observations, self.steps)
+        self._envs.send(actions)
+        self.agent.learn(self.steps)
+        observations, rewards, terminated, truncated, info = self._envs.receive()
+        # Where an episode has ended, `observations` already belong to the next one.
+        outcome = info["final_obs"], terminated, truncated, info.get("facts")
+        self.agent.remember(Transitions(self._observations, actions, rewards, *outcome))
+        self._observations = observations
+        self.steps += len(observations)
+
+    def get_state(self) -> State:
+        parts = {"agent": self.agent.get_state(), "envs": self._envs.get_state()}
+        return parts | {"observations": self._observations, "steps": self.steps}
+
+    def set_state(self, state: State) -> None:
+        self.agent.set_state(state["agent"])
+        self._envs.set_state(state["envs"])
+        self._observations, self.steps = state["observations"], state["steps"]

@@ -1,0 +1,86 @@
+"""Watches a run: validates it, logs it, keeps its best policy and says when to stop."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from reacharm.agents.agent import Agent
+from reacharm.common.errors import InputError
+from reacharm.common.state import State, save_state
+from reacharm.experiments.config import RunConfig
+from reacharm.experiments.problem import Problem, Score
+from reacharm.experiments.progress import ProgressBar
+from reacharm.experiments.results import write_csv
+from reacharm.experiments.run_folder import METRICS, POLICY, RESULT, VIDEO, file_in
+
+
+class Monitor:
+    def __init__(
+        self, folder: Path, config: RunConfig, problem: Problem, bar: ProgressBar, started: float
+    ) -> None:
+        """`started` is the `time.monotonic()` from which the run's seconds count."""
+        self._folder, self._config, self._problem, self._bar = folder, config, problem, bar
+        self._started = started
+        self._board = _tensorboard(file_in(folder, "tensorboard")) if config.tensorboard else None
+        self.rows: list[dict[str, float]] = []
+        self.best: Score | None = None
+        self.best_policy: State = {}
+
+    def is_done(self, steps: int) -> bool:
+        solved = self.best is not None and self.best.solved
+        return steps >= self._config.steps or (solved and self._config.stop_when_solved)
+
+    def watch(self, agent: Agent, steps: int) -> None:
+        """Call after every step of the envs."""
+        self._bar.advance_to(steps)
+        every, latest = self._config.validate_every, self.rows[-1]["steps"] if self.rows else 0
+        if steps // every > latest // every or steps >= self._config.steps:
+            self._validate(agent, steps)
+
+    def get_state(self) -> State:
+        return {"rows": self.rows, "best": self.best, "policy": self.best_policy, "seconds": self._seconds()}
+
+    def set_state(self, state: State) -> None:
+        self.rows, self.best_policy = state["rows"], state["policy"]
+        self.best = state["best"] and Score(*state["best"])
+        self._started -= state["seconds"]
+
+    def save_best(self) -> None:
+        save_state(self._folder / POLICY, self.best_policy)
+
+    def close(self) -> None:
+        if self._board is not None:
+            self._board.close()
+
+    def _seconds(self) -> float:
+        """Wall time, validation left out."""
+        return time.monotonic() - self._started
+
+    def _validate(self, agent: Agent, steps: int) -> None:
+        seconds = self._seconds()
+        score = self._problem.validate(agent, self.best)
+        if self.best is None or score.rank >= self.best.rank:
+            self.best, self.best_policy = score, agent.get_policy()
+            for outdated in (RESULT, VIDEO):  # of the policy that a longer run has now beaten
+                (self._folder / outdated).unlink(missing_ok=True)
+            self.save_best()
+        row = {"steps": steps, "seconds": round(seconds, 3), **score.metrics, "td_error": agent.td_error}
+        self.rows.append(row)
+        write_csv(
+            self._folder / METRICS, {name: np.array([each[name] for each in self.rows]) for name in row}
+        )
+        if self._board is not None:
+            for name, value in row.items():
+                self._board.add_scalar(name, value, steps)
+        self._bar.show(row)
+        self._started = time.monotonic() - seconds
+
+
+def _tensorboard(folder: Path) -> Any:
+    try:
+        from torch.utils.tensorboard import SummaryWriter
+    except ImportError:
+        raise InputError("--tensorboard needs TensorBoard: pip install tensorboard") from None
+    return SummaryWriter(folder)

@@ -1,0 +1,125 @@
+"""From what a user gave to a complete, valid run: defaults < derived from the arm < preset < file < flags."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+
+from reacharm.agents.agent import Agent
+from reacharm.agents.config import AgentConfig
+from reacharm.agents.registry import AGENTS
+from reacharm.common.errors import InputError, unknown_name
+from reacharm.common.settings import Settings
+from reacharm.envs.arguments import name_of
+from reacharm.envs.config import TaskConfig
+from reacharm.envs.rewards import Reward
+from reacharm.envs.scaling import fit_task
+from reacharm.experiments import presets
+from reacharm.experiments.config import Config, RunConfig, Tables
+from reacharm.experiments.config_file import SECTIONS, read_config_file
+from reacharm.robot.arm import Arm
+from reacharm.robot.config import ArmConfig
+from reacharm.robot.loading import load_arm
+
+FIXED_SECTIONS: dict[str, type[Settings]] = {"arm": ArmConfig, "task": TaskConfig, "run": RunConfig}
+
+
+@dataclass(frozen=True)
+class OwnCode:
+    """A user's own parts. A run records only their names, so the caller supplies them again."""
+
+    reward: Reward | None = None
+    agent: type[Agent] | None = None
+    env: Callable[[], gymnasium.Env[Any, Any]] | str | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: Config
+    arm: Arm | None
+    own: OwnCode
+
+
+def make_plan(settings: Mapping[str, Any], file: str | Path | None = None) -> Plan:
+    """`settings` are named as the flags are. `reward`, `agent` and `env` may be a user's own code."""
+    flat = {name: os.fspath(value) if isinstance(value, Path) else value for name, value in settings.items()}
+    code: dict[str, Any] = {
+        name: flat[name] for name in ("reward", "agent", "env") if callable(flat.get(name))
+    }
+    flat |= {name: name_of(value) for name, value in code.items()}
+    given = merge(read_config_file(Path(file)) if file else {}, _into_sections(flat))
+    own = OwnCode(code.get("reward"), code.get("agent"), code.get("env", given["run"].get("env")))
+
+    name = given["agent"].setdefault("name", "ddpg")
+    model = agent_model(name, own)
+    run = RunConfig.parse(given["run"], "run")
+    _refuse_other_agents_settings(given["agent"], model)
+    if "steps" in given["run"]:
+        given["run"].setdefault("stop_when_solved", False)
+    chosen = merge(presets.preset(run.preset, model, on_arm=run.env is None), given)
+
+    arm = arm_config = task = None
+    if run.env is None:
+        arm_config = ArmConfig.parse(chosen["arm"], "arm")
+        task = TaskConfig.parse(presets.TRAINING_TASK | chosen["task"], "task")
+        arm = load_arm(arm_config)
+        task = fit_task(task, arm)
+        derived = presets.for_arm(arm, task, model)
+    else:
+        for setting in [*given["arm"], *given["task"]]:
+            raise InputError(f"{setting} is a setting of the reach task, which {run.env} would ignore.")
+        derived = presets.for_gymnasium(model)
+    derived["agent"] = _known_to(model, derived["agent"])
+    if chosen["agent"].get("critic_sees_next_state"):
+        derived["agent"]["n_steps"] = 1
+    final = merge(derived, chosen)
+    agent, run = model.parse(final["agent"], "agent"), RunConfig.parse(final["run"], "run")
+    return Plan(Config(arm_config, task, agent, run), arm, own)
+
+
+def agent_model(name: Any, own: OwnCode) -> type[AgentConfig]:
+    if own.agent is not None:
+        return own.agent.Config
+    if str(name).startswith("custom:"):
+        raise InputError(f"The agent {name!r} is someone's own; pass its class as agent= in Python.")
+    if not isinstance(name, str) or name not in AGENTS:
+        raise InputError(unknown_name("agent", str(name), AGENTS))
+    return AGENTS[name][0]
+
+
+def merge(lower: Tables, upper: Tables) -> Tables:
+    """`upper` wins, key by key, however deep the tables go."""
+    return {name: _merge(lower.get(name, {}), upper.get(name, {})) for name in SECTIONS}
+
+
+def _merge(lower: Any, upper: Any) -> Any:
+    if isinstance(lower, dict) and isinstance(upper, dict):
+        return lower | {key: _merge(lower.get(key), value) for key, value in upper.items()}
+    return upper
+
+
+def _into_sections(flat: Mapping[str, Any]) -> Tables:
+    tables: Tables = {name: {} for name in SECTIONS}
+    for name, value in flat.items():
+        owners = (section for section, model in FIXED_SECTIONS.items() if name in model.model_fields)
+        if value is not None:
+            tables[next(owners, "agent")]["name" if name == "agent" else name] = value
+    return tables
+
+
+def _known_to(model: type[AgentConfig], values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if name in model.model_fields}
+
+
+def _refuse_other_agents_settings(values: Mapping[str, Any], model: type[AgentConfig]) -> None:
+    for setting in values.keys() - model.model_fields.keys():
+        if users := [name for name, (other, _) in AGENTS.items() if setting in other.model_fields]:
+            raise InputError(f"{values['name']} would ignore {setting}, which is for {', '.join(users)}.")
+        for section, other in FIXED_SECTIONS.items():
+            if setting in other.model_fields:
+                raise InputError(f"{setting} belongs under [{section}], not [agent].")
+        valid = [name for section in (model, *FIXED_SECTIONS.values()) for name in section.model_fields]
+        raise InputError(unknown_name("setting", setting, valid))

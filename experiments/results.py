@@ -1,0 +1,115 @@
+"""The figures that an evaluation reports, as JSON values, as text and as CSV."""
+
+import csv
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from reacharm.common.arrays import Array
+from reacharm.common.files import written_whole
+from reacharm.experiments.config import Config
+from reacharm.experiments.trajectories import Trajectories
+from reacharm.robot.arm import Arm
+
+OTHER_TOLERANCES = {"5cm": 0.05, "2cm": 0.02, "5mm": 0.005}
+
+
+def wilson_interval(successes: float, trials: int) -> tuple[float, float]:
+    """The 95% interval of a rate. Unlike mean ± 2σ, it is still right near 0% and 100%."""
+    z = NormalDist().inv_cdf(0.975)
+    middle = (successes + z**2 / 2) / (trials + z**2)
+    half = z * math.sqrt(successes * (trials - successes) / trials + z**2 / 4) / (trials + z**2)
+    return float(middle - half) if successes else 0.0, float(middle + half) if successes < trials else 1.0
+
+
+def summarise(played: Trajectories, arm: Arm, config: Config, tolerance: float) -> dict[str, Any]:
+    success, final_error = played.success(tolerance), played.distance[:, -1]
+    settle = float(np.median(played.settle_seconds(tolerance)))
+    jitter = played.jitter(arm.effort).mean(axis=0)
+    peak_speed = abs(played.qd).max(axis=(0, 1))
+    return {
+        "agent": config.agent.name,
+        "arm": arm.description.name,
+        **(config.task.model_dump(include={"control", "guidance"}) if config.task else {}),
+        "episodes": len(played),
+        "tolerance_m": tolerance,
+        "success_rate": float(success.mean()),
+        "success_interval": list(wilson_interval(success.sum(), len(played))),
+        **{f"success_rate_{name}": float(played.success(t).mean()) for name, t in OTHER_TOLERANCES.items()},
+        "median_error_m": float(np.median(final_error)),
+        "p95_error_m": float(np.percentile(final_error, 95)),
+        "median_settle_s": round(settle, 6) if math.isfinite(settle) else None,
+        "effort": float(played.effort(arm.effort).mean()),
+        "jitter": float(jitter.max()),
+        "jitter_by_joint": dict(zip(arm.joint_names, jitter.tolist(), strict=True)),
+        "peak_joint_speed": float(peak_speed.max()),
+        "peak_speed_of_limit": float((peak_speed / arm.speed).max()),
+        "contact_rate": float(played.contact.any(axis=1).mean()),
+    }
+
+
+def describe(result: Mapping[str, Any]) -> str:
+    if "env" in result:
+        return (
+            f"{result['agent']} on {result['env']}, {result['episodes']:,} episodes\n"
+            f"  Return  {result['mean_return']:.1f} ± {result['std_return']:.1f}"
+        )
+    low, high = result["success_interval"]
+    settle = result["median_settle_s"]
+    others = (f"{result[f'success_rate_{name}']:.1%} at {name[0]} {name[1:]}" for name in OTHER_TOLERANCES)
+    lines = {
+        "Success": f"{result['success_rate']:.1%} at {1000 * result['tolerance_m']:g} mm "
+        f"(95% interval {low:.1%} to {high:.1%})",
+        "": ", ".join(others),
+        "Final error": f"{1000 * result['median_error_m']:.1f} mm median, "
+        f"{1000 * result['p95_error_m']:.1f} mm at the 95th percentile",
+        "Settling time": "most episodes never settle" if settle is None else f"{settle:.2f} s median",
+        "Effort": f"{result['effort']:.1%} of the torque limits (RMS)",
+        "Jitter": f"{result['jitter']:.2%} of the limit per step while holding (worst joint)",
+        "Peak speed": "{peak_joint_speed:.2f} ({peak_speed_of_limit:.0%} of a limit)".format(**result),
+        "Contacts": f"in {result['contact_rate']:.1%} of episodes",
+    }
+    title = "{agent} on {arm}, control {control}, guidance {guidance}, {episodes:,} episodes".format(**result)
+    return "\n".join([title, *(f"  {label:<14} {text}" for label, text in lines.items())])
+
+
+def write_episodes(path: Path, played: Trajectories, arm: Arm, tolerance: float) -> None:
+    """One row for each episode. An episode that never settles has no settling time."""
+    settle = played.settle_seconds(tolerance).round(6)
+    columns = {
+        "episode": np.arange(len(played)),
+        "success": played.success(tolerance).astype(int),
+        "final_error_m": played.distance[:, -1],
+        "settle_s": np.where(np.isfinite(settle), settle.astype(object), ""),
+        "contact": played.contact.any(axis=1).astype(int),
+        "effort": played.effort(arm.effort),
+        "jitter": played.jitter(arm.effort).max(axis=1),
+        **_split("target", "xyz", played.target[:, -1]),
+    }
+    write_csv(path, columns)
+
+
+def write_trajectories(path: Path, played: Trajectories, arm: Arm) -> None:
+    """One row for each sample of each episode."""
+    episode, sample = np.indices(played.contact.shape)
+    columns = {"episode": episode, "time_s": played.time.round(6)[sample], "distance_m": played.distance}
+    columns |= _split("target", "xyz", played.target) | _split("tip", "xyz", played.tip)
+    for name in ("q", "qd", "torque"):
+        columns |= _split(name, arm.joint_names, getattr(played, name))
+    write_csv(path, columns | {"contact": played.contact.astype(int)})
+
+
+def write_csv(path: Path, columns: Mapping[str, Array]) -> None:
+    with written_whole(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(columns)
+        writer.writerows(zip(*(values.flat for values in columns.values()), strict=True))
+
+
+def _split(prefix: str, names: Any, values: Array) -> dict[str, Array]:
+    # The prefix also keeps a spreadsheet from taking a joint's name for a formula.
+    return {f"{prefix}_{name}": values[..., index] for index, name in enumerate(names)}

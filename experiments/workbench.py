@@ -1,0 +1,133 @@
+"""A plan brought to life: its processes, its envs and its agent."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+from gymnasium import Space
+from gymnasium.spaces import flatdim
+
+from reacharm.agents.agent import Agent, Setup
+from reacharm.agents.config import OffPolicyConfig
+from reacharm.agents.registry import agent_class
+from reacharm.common.errors import InputError
+from reacharm.common.state import load_state
+from reacharm.common.workers import Host, hosts, usable_cores
+from reacharm.experiments.gymnasium_problem import GymnasiumProblem
+from reacharm.experiments.plan import Plan
+from reacharm.experiments.problem import Problem
+from reacharm.experiments.reach_problem import ReachProblem
+from reacharm.experiments.run_folder import POLICY, file_in
+
+MAX_DEFAULT_CORES = 8
+
+
+@dataclass
+class Workbench:
+    hosts: list[Host]
+    problem: Problem
+    agent: Agent
+
+
+@contextmanager
+def for_training(plan: Plan) -> Iterator[Workbench]:
+    run = plan.config.run
+    with _problem(plan, run.cores, training=True) as (processes, problem):
+        _check_replay_fits(plan, problem)
+        _check_device(run.device)
+        spaces = problem.observation_space, problem.action_space
+        agent = _build_agent(plan, Setup(*spaces, run.envs, run.steps, run.seed, run.device, problem.goals))
+        with _one_thread():
+            yield Workbench(processes, problem, agent)
+
+
+@contextmanager
+def for_playing(folder: Path, plan: Plan, cores: int | None = None) -> Iterator[Workbench]:
+    """With the run's best policy."""
+    with _problem(plan, cores, training=False) as (processes, problem):
+        agent = trained_agent(folder, plan, problem.observation_space, problem.action_space)
+        with _one_thread():
+            yield Workbench(processes, problem, agent)
+
+
+def trained_agent(folder: Path, plan: Plan, observations: Space[Any], actions: Space[Any]) -> Agent:
+    """On the CPU, wherever it was trained."""
+    path = file_in(folder, POLICY)
+    if not path.is_file():
+        raise InputError(
+            f"{folder} has no {POLICY} yet. Go on training with: reacharm train --resume {folder}"
+        )
+    weights = load_state(path)
+    agent = _build_agent(plan, Setup(observations, actions))
+    with damaged_if_wrong(path):
+        agent.set_policy(weights)
+    return agent
+
+
+@contextmanager
+def damaged_if_wrong(path: Path) -> Iterator[None]:
+    """Blame `path` if what was read from it lacks a part or has the wrong shape."""
+    try:
+        yield
+    except (KeyError, IndexError, TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"{path} is damaged, or belongs to another config: {error!r}") from None
+
+
+@contextmanager
+def _problem(plan: Plan, cores: int | None, training: bool) -> Iterator[tuple[list[Host], Problem]]:
+    cores = min(cores or MAX_DEFAULT_CORES, usable_cores()) if plan.arm else 1
+    with hosts(cores) as processes:
+        problem: Problem = ReachProblem(plan, processes, training) if plan.arm else GymnasiumProblem(plan)
+        with closing(problem):
+            yield processes, problem
+
+
+def _build_agent(plan: Plan, setup: Setup) -> Agent:
+    return (plan.own.agent or agent_class(plan.config.agent))(plan.config.agent, setup)
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """The other cores simulate. It also keeps a result from depending on how many there are."""
+    torch = sys.modules.get("torch")
+    if torch is None:
+        yield
+        return
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _check_device(device: str) -> None:
+    if device != "cpu":
+        import torch
+
+        try:
+            torch.zeros(1, device=device)
+        except (AssertionError, RuntimeError) as error:
+            raise InputError(
+                f"The device {device} cannot be used here: {str(error).splitlines()[0]}"
+            ) from None
+
+
+def _check_replay_fits(plan: Plan, problem: Problem) -> None:
+    agent = plan.config.agent
+    if not isinstance(agent, OffPolicyConfig):
+        return
+    if agent.hindsight and problem.goals is None:
+        raise InputError("hindsight needs goals, which only the reach task has.")
+    actions = flatdim(problem.action_space)
+    facts = 2 * (4 * actions + 7) if agent.hindsight else 0
+    needed = agent.replay_size * 4 * (2 * flatdim(problem.observation_space) + actions + facts + 4)
+    if needed > (memory := psutil.virtual_memory().total) / 2:  # saving it takes as much again
+        raise InputError(
+            f"A replay of {agent.replay_size:,} steps needs {needed / 1e9:,.1f} GB, over half of this "
+            f"machine's {memory / 1e9:,.1f} GB. Lower replay_size."
+        )

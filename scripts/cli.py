@@ -1,0 +1,55 @@
+"""The `reacharm` command: picks a subcommand, and turns a user's mistake into one line."""
+
+import io
+import os
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from importlib.metadata import version
+
+from reacharm.common.errors import InputError, RunError, unknown_name
+
+COMMANDS = {
+    "train": "Train an arm to reach, then evaluate and film it.",
+    "evaluate": "Score a run's policy, and draw where it misses.",
+    "record": "Film a run's policy as MP4 or GIF.",
+    "inspect": "Show what reacharm makes of a URDF or xacro file.",
+}
+
+
+def main() -> None:
+    run(_dispatch)
+
+
+def run(command: Callable[[list[str]], None]) -> None:
+    """Call `command` with this process's arguments. Exit with 2 for a mistake, 1 for a failure."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # for a console that lacks ± or ·
+    # NumPy's threads would only spin on cores that the workers need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        command(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:  # as after `| head`
+        os._exit(141)
+    except (InputError, RunError, OSError, MemoryError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except KeyboardInterrupt as stop:
+        print(str(stop) or "Stopped.", file=sys.stderr)
+        sys.exit(128 + getattr(stop, "signal_number", 2))
+
+
+def _dispatch(arguments: list[str]) -> None:
+    name = arguments[0] if arguments else "--help"
+    if name in ("-h", "--help"):
+        print("usage: reacharm COMMAND [options]\n\nTeach a robot arm to reach.\n")
+        print(*(f"  {command:<10}{summary}" for command, summary in COMMANDS.items()), sep="\n")
+        print("\nEach command lists its options with --help.")
+    elif name == "--version":
+        print(version("reacharm"))
+    elif name in COMMANDS:
+        import_module(f"reacharm.scripts.{name}").main(arguments[1:])
+    else:
+        raise InputError(unknown_name("command", name, COMMANDS))

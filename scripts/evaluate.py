@@ -1,0 +1,34 @@
+"""Score a run's policy, and draw where it misses."""
+
+from reacharm.scripts.cli import run
+from reacharm.scripts.options import Parser
+
+import json
+from pathlib import Path
+
+from reacharm.experiments.evaluation import EvaluateOptions, evaluate
+from reacharm.experiments.results import describe
+from reacharm.experiments.run_folder import unused_path
+
+
+def main(arguments: list[str]) -> None:
+    parser = Parser("evaluate RUN", __doc__)
+    parser.add_argument(
+        "run", metavar="RUN", help="A run's folder. Figures go to RUN/evaluation unless --out is given."
+    )
+    parser.add_argument("--env", metavar="ID", help="The run's env again, if its id imports a package.")
+    parser.add_json()
+    parser.add_settings("evaluation", EvaluateOptions.model_fields)
+    given = parser.given(arguments)
+    as_json = given.pop("json", False)
+    if not as_json or given.keys() & {"csv", "figures"}:
+        given.setdefault("out", unused_path(Path(given["run"], "evaluation")))
+
+    result = evaluate(**given)
+    print(json.dumps(result, indent=2) if as_json else describe(result))
+    if not as_json and Path(given["out"]).exists():
+        print(f"See {given['out']}.")
+
+
+if __name__ == "__main__":
+    run(main)

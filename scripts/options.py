@@ -1,0 +1,87 @@
+"""Flags from settings. They pass text on untouched, so that pydantic is the only validation."""
+
+import argparse
+import re
+from collections.abc import Iterable, Mapping
+from types import UnionType
+from typing import Any, Literal, NoReturn, Union, get_args, get_origin
+
+from pydantic.fields import FieldInfo
+
+from reacharm.common.errors import InputError, unknown_name
+
+
+class Parser(argparse.ArgumentParser):
+    """Gives only the flags that were typed, and reports a mistake in one line."""
+
+    def __init__(self, command: str, description: str | None) -> None:
+        super().__init__(
+            f"reacharm {command}",
+            "%(prog)s [options]",
+            description,
+            argument_default=argparse.SUPPRESS,
+            allow_abbrev=False,
+        )
+        self._negative_number_matcher = re.compile(r"^-\.?\d")  # argparse takes -1e-3 for a flag
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See {self.prog} --help.")
+
+    def given(self, arguments: list[str]) -> dict[str, Any]:
+        found, unknown = self.parse_known_args(arguments)
+        if unknown and unknown[0].startswith("--"):
+            raise InputError(unknown_name("option", unknown[0].split("=")[0], self._option_string_actions))
+        if unknown:
+            self.error(f"Unexpected {unknown[0]!r}")
+        values = vars(found)
+        if "xacro_args" in values:
+            values["xacro_args"] = dict(values["xacro_args"])
+        return values
+
+    def add_settings(self, title: str, fields: Mapping[str, FieldInfo], skip: Iterable[str] = ()) -> None:
+        group = self.add_argument_group(title)
+        for name, field in fields.items():
+            if name == "xacro_args":
+                group.add_argument(
+                    "--xacro-arg",
+                    dest=name,
+                    action="append",
+                    type=_key_and_value,
+                    metavar="K=V",
+                    help=_help(field),
+                )
+            elif name not in skip:
+                group.add_argument(
+                    f"--{name.replace('_', '-')}", help=_help(field), **_shape(field.annotation)
+                )
+
+    def add_json(self) -> None:
+        self.add_argument("--json", action="store_true", help="Print the result as JSON, and nothing else.")
+
+
+def _shape(annotation: Any) -> dict[str, Any]:
+    """How many values a flag takes, and what its help calls them."""
+    if get_origin(annotation) in (Union, UnionType):
+        annotation = get_args(annotation)[0]
+    parts = get_args(annotation)
+    if annotation is bool:
+        return {"action": argparse.BooleanOptionalAction}
+    if get_origin(annotation) is Literal:
+        return {"metavar": "|".join(parts)}
+    if get_origin(annotation) is not tuple:
+        return {"metavar": "VALUE"}
+    if get_origin(parts[0]) is tuple:
+        return {"action": "append"} | _shape(parts[0])
+    return {"nargs": "+", "metavar": "N"} if ... in parts else {"nargs": 3, "metavar": ("X", "Y", "Z")}
+
+
+def _help(field: FieldInfo) -> str:
+    return (field.description or "").replace("%", "%%")
+
+
+def _key_and_value(text: str) -> tuple[str, str]:
+    """K=V, or K:=V as ROS writes it."""
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form K=V")
+    return key.removesuffix(":"), value

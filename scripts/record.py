@@ -1,0 +1,18 @@
+"""Film a run's policy as MP4 or GIF."""
+
+from reacharm.scripts.cli import run
+from reacharm.scripts.options import Parser
+
+from reacharm.experiments.recording import RecordOptions, record
+
+
+def main(arguments: list[str]) -> None:
+    parser = Parser("record RUN", __doc__)
+    parser.add_argument("run", metavar="RUN", help="A run's folder.")
+    parser.add_argument("--env", metavar="ID", help="The run's env again, if its id imports a package.")
+    parser.add_settings("video", RecordOptions.model_fields)
+    print(record(**parser.given(arguments)))
+
+
+if __name__ == "__main__":
+    run(main)
