@@ -3,6 +3,7 @@
 from pkgutil import resolve_name
 
 from reacharm.agents.agent import Agent
+from reacharm.agents.baselines import config as baselines
 from reacharm.agents.config import AgentConfig, DDPGConfig, DQNConfig, QLearningConfig, TD3Config
 
 AGENTS: dict[str, tuple[type[AgentConfig], str]] = {
@@ -10,6 +11,13 @@ AGENTS: dict[str, tuple[type[AgentConfig], str]] = {
     "td3": (TD3Config, "reacharm.agents.td3:TD3"),
     "dqn": (DQNConfig, "reacharm.agents.dqn:DQN"),
     "q-learning": (QLearningConfig, "reacharm.agents.q_learning:QLearning"),
+    "sb3-ddpg": (baselines.SB3DDPGConfig, "reacharm.agents.baselines.algorithms:SB3DDPG"),
+    "sb3-td3": (baselines.SB3TD3Config, "reacharm.agents.baselines.algorithms:SB3TD3"),
+    "sb3-sac": (baselines.SB3SACConfig, "reacharm.agents.baselines.algorithms:SB3SAC"),
+    "sb3-ppo": (baselines.SB3PPOConfig, "reacharm.agents.baselines.algorithms:SB3PPO"),
+    "sb3-dqn": (baselines.SB3DQNConfig, "reacharm.agents.baselines.algorithms:SB3DQN"),
+    # It needs the arm, so it lives in experiments, which builds it.
+    "classical": (baselines.ClassicalConfig, "reacharm.experiments.classical:Classical"),
 }
 
 

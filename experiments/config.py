@@ -25,6 +25,10 @@ class RunConfig(Settings):
     """classic: ddpg or dqn as the literature has it, on the plain task. stock: a baseline's own defaults."""
     steps: Count = Field(160_000, ge=1, le=10**10)
     """The budget of env steps. If left out, it follows from the arm and the agent."""
+    seconds: PositiveFloat | None = None
+    """Stop after this much wall time, validation left out. Schedules still count steps."""
+    stop_at_success: float | None = Field(None, gt=0, le=1)
+    """Stop once this share of the validation episodes succeeds."""
     stop_when_solved: bool = True
     """Stop before the budget is spent once validation is passed. Off if you give steps yourself."""
     seed: int = Field(0, ge=0, lt=2**32)
@@ -45,6 +49,8 @@ class RunConfig(Settings):
     """To count as solved, no torque may change by more than this part of its limit per step while holding."""
     checkpoint_seconds: float = Field(30.0, ge=0)
     """Time between the saves that a killed run resumes from."""
+    keep_policies: bool = False
+    """Keep the policy of every validation in policies/, besides the best."""
     video: bool = True
     """End by filming the policy."""
     tensorboard: bool = False

@@ -1,5 +1,6 @@
 """Watches a run: validates it, logs it, keeps its best policy and says when to stop."""
 
+import math
 import time
 from pathlib import Path
 from typing import Any
@@ -30,13 +31,18 @@ class Monitor:
 
     def is_done(self, steps: int) -> bool:
         solved = self.best is not None and self.best.solved
-        return steps >= self._config.steps or (solved and self._config.stop_when_solved)
+        latest = self.rows[-1] if self.rows else {}
+        return (
+            self._is_spent(steps, latest.get("seconds", 0.0))
+            or (solved and self._config.stop_when_solved)
+            or latest.get("success_rate", 0.0) >= (self._config.stop_at_success or math.inf)
+        )
 
     def watch(self, agent: Agent, steps: int) -> None:
-        """Call after every step of the envs."""
+        """Call after every step of the envs; or with 0 steps, for an agent that needs none."""
         self._bar.advance_to(steps)
         every, latest = self._config.validate_every, self.rows[-1]["steps"] if self.rows else 0
-        if steps // every > latest // every or steps >= self._config.steps:
+        if steps == 0 or steps // every > latest // every or self._is_spent(steps, self._seconds()):
             self._validate(agent, steps)
 
     def get_state(self) -> State:
@@ -54,6 +60,9 @@ class Monitor:
         if self._board is not None:
             self._board.close()
 
+    def _is_spent(self, steps: int, seconds: float) -> bool:
+        return steps >= self._config.steps or seconds >= (self._config.seconds or math.inf)
+
     def _seconds(self) -> float:
         """Wall time, validation left out."""
         return time.monotonic() - self._started
@@ -66,6 +75,8 @@ class Monitor:
             for outdated in (RESULT, VIDEO):  # of the policy that a longer run has now beaten
                 (self._folder / outdated).unlink(missing_ok=True)
             self.save_best()
+        if self._config.keep_policies:
+            save_state(kept_policy(self._folder, steps), agent.get_policy())
         row = {"steps": steps, "seconds": round(seconds, 3), **score.metrics, "td_error": agent.td_error}
         self.rows.append(row)
         write_csv(
@@ -76,6 +87,11 @@ class Monitor:
                 self._board.add_scalar(name, value, steps)
         self._bar.show(row)
         self._started = time.monotonic() - seconds
+
+
+def kept_policy(folder: Path, steps: int) -> Path:
+    """Where `keep_policies` puts the policy that was validated after this many steps."""
+    return file_in(folder, f"policies/{steps}.safetensors")
 
 
 def _tensorboard(folder: Path) -> Any:

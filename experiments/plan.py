@@ -68,6 +68,7 @@ def make_plan(settings: Mapping[str, Any], file: str | Path | None = None) -> Pl
         arm = load_arm(arm_config)
         task = fit_task(task, arm)
         derived = presets.for_arm(arm, task, model)
+        derived["run"] |= getattr(model, "run_defaults", {})
     else:
         for setting in [*given["arm"], *given["task"]]:
             raise InputError(f"{setting} is a setting of the reach task, which {run.env} would ignore.")

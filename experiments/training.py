@@ -64,12 +64,15 @@ def train(
             return _run(folder, plan, bench, quiet, started)
 
 
-def resume(run: str | Path, steps: int | None = None, quiet: bool = False, **own: Any) -> Trained:
+def resume(
+    run: str | Path, steps: int | None = None, quiet: bool = False, started: float | None = None, **own: Any
+) -> Trained:
     """Go on from a run's last checkpoint, to a new total of `steps` if given.
 
     A run that used your own `reward`, `agent` or `env` needs it again here.
+    `started` is the `time.monotonic()` from which its seconds count, if that is earlier than this call.
     """
-    started, folder = time.monotonic(), Path(run)
+    started, folder = started or time.monotonic(), Path(run)
     plan = open_run(folder, OwnCode(**own))
     if steps is not None:
         longer = RunConfig.parse(dict(plan.config.run) | {"steps": steps, "stop_when_solved": False}, "run")

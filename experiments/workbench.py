@@ -17,6 +17,7 @@ from reacharm.agents.registry import agent_class
 from reacharm.common.errors import InputError
 from reacharm.common.state import load_state
 from reacharm.common.workers import Host, hosts, usable_cores
+from reacharm.experiments.classical import Classical
 from reacharm.experiments.gymnasium_problem import GymnasiumProblem
 from reacharm.experiments.plan import Plan
 from reacharm.experiments.problem import Problem
@@ -87,6 +88,8 @@ def _problem(plan: Plan, cores: int | None, training: bool) -> Iterator[tuple[li
 
 
 def _build_agent(plan: Plan, setup: Setup) -> Agent:
+    if plan.config.agent.name == "classical":
+        return Classical(plan, setup)
     return (plan.own.agent or agent_class(plan.config.agent))(plan.config.agent, setup)
 
 

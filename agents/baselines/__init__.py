@@ -1,0 +1,1 @@
+"""stable-baselines3's algorithms as agents, to measure ours against."""

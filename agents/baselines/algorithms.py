@@ -1,0 +1,154 @@
+"""Our settings in the words of each of stable-baselines3's constructors."""
+
+import math
+from typing import Any
+
+import numpy as np
+import stable_baselines3 as sb3
+from gymnasium import Space
+from gymnasium.spaces import Discrete, flatdim
+from stable_baselines3.common.noise import NormalActionNoise, VectorizedActionNoise
+from stable_baselines3.common.vec_env import VecNormalize
+from torch import nn
+
+from reacharm.agents.agent import Setup
+from reacharm.agents.baselines.baseline import Baseline
+from reacharm.agents.baselines.config import (
+    OffPolicyBaselineConfig,
+    SB3DDPGConfig,
+    SB3DQNConfig,
+    SB3PPOConfig,
+    SB3SACConfig,
+    SB3TD3Config,
+)
+from reacharm.agents.choices import Choices
+from reacharm.common.arrays import Array
+
+
+class SB3DDPG(Baseline):
+    Config = SB3DDPGConfig
+    config: SB3DDPGConfig
+    acting_network = "actor"
+
+    def build(self) -> sb3.TD3:
+        model = sb3.DDPG(
+            **self.arguments(),
+            **_replay_arguments(self.config, self.setup),
+            action_noise=_NoiseByEnv(self.config, self.setup),
+        )
+        model.policy_delay = self.config.actor_delay  # the library's DDPG is its TD3, with this at 1
+        return model
+
+
+class SB3TD3(Baseline):
+    Config = SB3TD3Config
+    config: SB3TD3Config
+    acting_network = "actor"
+
+    def build(self) -> sb3.TD3:
+        return sb3.TD3(
+            **self.arguments(),
+            **_replay_arguments(self.config, self.setup),
+            action_noise=_NoiseByEnv(self.config, self.setup),
+            policy_delay=self.config.actor_delay,
+            target_policy_noise=self.config.smoothing_noise,
+            target_noise_clip=self.config.smoothing_limit,
+        )
+
+
+class SB3SAC(Baseline):
+    Config = SB3SACConfig
+    config: SB3SACConfig
+    acting_network = "actor"
+
+    def build(self) -> sb3.SAC:
+        return sb3.SAC(
+            **self.arguments(n_critics=self.config.critics),
+            **_replay_arguments(self.config, self.setup),
+            ent_coef=f"auto_{self.config.initial_temperature}",
+            target_entropy=self.config.target_entropy * flatdim(self.setup.action_space),
+        )
+
+
+class SB3DQN(Baseline):
+    """The library's DQN has one output for each combination of levels."""
+
+    Config = SB3DQNConfig
+    config: SB3DQNConfig
+    acting_network = "q_net"
+
+    def __init__(self, config: SB3DQNConfig, setup: Setup) -> None:
+        self._choices = Choices(setup.action_space, config, flat=True)
+        super().__init__(config, setup)
+
+    def model_action_space(self) -> Space[Any]:
+        return Discrete(self._choices.options)
+
+    def to_env(self, actions: Array) -> Array:
+        return self._choices.to_actions(actions[:, None])
+
+    def build(self) -> sb3.DQN:
+        config, envs = self.config, self.setup.envs
+        return sb3.DQN(
+            **self.arguments(),
+            **_replay_arguments(config, self.setup),
+            target_update_interval=config.rounds_per_target_move(envs) * envs,
+            exploration_fraction=config.exploration_fraction,
+            exploration_final_eps=config.final_epsilon,
+            max_grad_norm=config.max_gradient_norm,
+        )
+
+
+class SB3PPO(Baseline):
+    Config = SB3PPOConfig
+    config: SB3PPOConfig
+    acting_network = ""
+
+    def model_action_space(self) -> Space[Any]:
+        space = self.setup.action_space
+        return space if isinstance(space, Discrete) else super().model_action_space()
+
+    def build(self) -> sb3.PPO:
+        config, envs = self.config, self.setup.envs
+        arguments = self.arguments(
+            adam_epsilon=1e-5,  # the library's choice for PPO
+            activation_fn={"relu": nn.ReLU, "tanh": nn.Tanh}[config.activation],
+            log_std_init=math.log(config.initial_noise),
+        )
+        if config.normalise_reward:
+            arguments["env"] = VecNormalize(self.env, norm_obs=False, gamma=config.discount)
+        return sb3.PPO(
+            **arguments,
+            n_steps=max(config.rollout_steps // envs, 2),
+            n_epochs=config.epochs,
+            gae_lambda=config.gae_lambda,
+            clip_range=config.clip_range,
+            ent_coef=config.entropy_weight,
+        )
+
+
+def _replay_arguments(config: OffPolicyBaselineConfig, setup: Setup) -> dict[str, Any]:
+    updates = config.updates_per_round(setup.envs)
+    return {
+        "buffer_size": min(config.replay_size, setup.steps + setup.envs),
+        "learning_starts": config.warmup_steps,
+        "train_freq": updates.denominator,
+        "gradient_steps": updates.numerator,
+        "n_steps": config.n_steps,
+        "tau": config.target_rate,
+    }
+
+
+class _NoiseByEnv(VectorizedActionNoise):
+    """Gaussian noise with a scale for each env, as ours has, and in one draw to save the library time."""
+
+    def __init__(self, config: SB3DDPGConfig, setup: Setup) -> None:
+        scales = config.noise_scale * np.geomspace(1, 1 / config.noise_spread, setup.envs)
+        zeros = np.zeros((*(setup.action_space.shape or ()), setup.envs))
+        super().__init__(NormalActionNoise(np.moveaxis(zeros, -1, 0), np.moveaxis(zeros + scales, -1, 0)), 1)
+
+    def __call__(self) -> Array:
+        return self.base_noise()
+
+    def reset(self, indices: Any = None) -> None:
+        """It has no memory."""

@@ -1,0 +1,100 @@
+"""What the baselines share: the library runs its own `learn()`, and we only watch and keep weights."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from gymnasium import Space
+from gymnasium.spaces import Box, Discrete
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.utils import LinearSchedule
+
+from reacharm.agents.agent import Agent, Setup, TrainingEnvs, Transitions
+from reacharm.agents.baselines.config import BaselineConfig
+from reacharm.agents.baselines.vec_env import VecEnvAdapter
+from reacharm.common.arrays import Array
+from reacharm.common.errors import InputError, RunError
+from reacharm.common.state import State
+
+
+class Baseline(Agent):
+    config: BaselineConfig
+    acting_network: str
+    """The part of the library's policy that `act` needs; empty for all of it."""
+
+    def __init__(self, config: BaselineConfig, setup: Setup) -> None:
+        super().__init__(config, setup)
+        if not isinstance(setup.observation_space, Box | Discrete):
+            raise InputError(
+                f"{config.name} needs Box or Discrete observations, not {setup.observation_space}."
+            )
+        self.env = VecEnvAdapter(setup, self.model_action_space(), self.to_env)
+        # The library's own `seed` resets the global generators, which loading a policy should not do.
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(setup.seed)
+            self.model = self.build()
+        self.model.set_logger(Logger(None, []))  # its default leaves a folder behind at every run
+
+    @abstractmethod
+    def build(self) -> BaseAlgorithm: ...
+
+    def model_action_space(self) -> Space[Any]:
+        space = self.setup.action_space
+        if not isinstance(space, Box) or not space.is_bounded():
+            raise InputError(f"{self.config.name} needs a bounded Box of actions, not {space}; try sb3-dqn.")
+        return space
+
+    def to_env(self, actions: Array) -> Array:
+        return actions
+
+    def arguments(self, adam_epsilon: float = 1e-8, **policy: Any) -> dict[str, Any]:
+        """What every algorithm's constructor takes. `policy` adds to its `policy_kwargs`."""
+        config = self.config
+        rates = config.learning_rate, config.learning_rate * config.final_learning_rate
+        adam = {"eps": adam_epsilon, "weight_decay": config.weight_decay, "fused": config.fused_adam or None}
+        return {
+            "policy": "MlpPolicy",
+            "env": self.env,
+            "gamma": config.discount,
+            "learning_rate": LinearSchedule(*rates, end_fraction=1.0),
+            "batch_size": config.batch_size,
+            "device": self.setup.device,
+            "policy_kwargs": {
+                "net_arch": list(config.hidden),
+                "optimizer_class": torch.optim.AdamW,  # with no decay it is Adam
+                "optimizer_kwargs": adam,
+                **policy,
+            },
+        }
+
+    def run(self, envs: TrainingEnvs, go_on: Callable[[int], bool]) -> None:
+        model, self.env.envs = self.model, envs
+        model.set_random_seed(self.setup.seed)
+        try:
+            model.learn(self.setup.steps, lambda *_: go_on(model.num_timesteps))
+        except ValueError:
+            # The library doesn't look for NaN, which shows only when a distribution or an env refuses it.
+            if all(weights.isfinite().all() for weights in model.policy.parameters()):
+                raise
+            raise RunError(
+                f"{self.config.name} diverged by step {model.num_timesteps:,}; try a lower learning_rate."
+            ) from None
+
+    def act(self, observations: Array) -> Array:
+        return self.to_env(self.model.predict(observations, deterministic=True)[0])
+
+    def get_policy(self) -> State:
+        weights = self.model.policy.get_submodule(self.acting_network).state_dict()
+        return {name: tensor.cpu().numpy().copy() for name, tensor in weights.items()}
+
+    def set_policy(self, policy: State) -> None:
+        weights = {name: torch.tensor(array) for name, array in policy.items()}
+        self.model.policy.get_submodule(self.acting_network).load_state_dict(weights)
+
+    def explore(self, observations: Array, steps: int) -> Array:
+        raise NotImplementedError("The library explores inside `run`.")
+
+    def remember(self, transitions: Transitions) -> None:
+        raise NotImplementedError("The library remembers inside `run`.")

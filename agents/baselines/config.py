@@ -1,0 +1,185 @@
+"""The baselines' settings. It imports no torch.
+
+An idea that our agents share has the same name and units here. The defaults are tuned for the reach task,
+and the preset `stock` is the library's own.
+"""
+
+from fractions import Fraction
+from math import ceil
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from reacharm.agents.config import AgentConfig, DiscreteConfig
+from reacharm.common.settings import Count
+
+Values = dict[str, Any]
+
+_STOCK: Values = {
+    "discount": 0.99,
+    "final_learning_rate": 1.0,
+    "weight_decay": 0.0,
+    "fused_adam": False,
+    "run": {"envs": 1},
+}
+_STOCK_OFF_POLICY = _STOCK | {
+    "batch_size": 256,
+    "updates_per_step": 1.0,
+    "warmup_steps": 100,
+    "replay_size": 1_000_000,
+    "n_steps": 1,
+    "target_rate": 0.005,
+}
+# The library adds no noise unless asked, and without any a deterministic actor hardly explores.
+_STOCK_DDPG = _STOCK_OFF_POLICY | {
+    "hidden": (400, 300),
+    "learning_rate": 1e-3,
+    "actor_delay": 1,
+    "noise_scale": 0.1,
+    "noise_spread": 1.0,
+}
+
+
+class BaselineConfig(AgentConfig):
+    run_defaults: ClassVar[Values] = {"steps": 100_000}
+    """Tuned values for `[run]`, on an arm."""
+
+    discount: float = Field(0.7, ge=0, le=1)
+    hidden: tuple[PositiveInt, ...] = (64, 64, 64)
+    learning_rate: PositiveFloat = 5e-3
+    final_learning_rate: float = Field(0.0, ge=0, le=1)
+    batch_size: int = Field(256, ge=2)
+    weight_decay: NonNegativeFloat = 0.0
+    """AdamW's pull of the weights towards zero."""
+    fused_adam: bool = True
+    """Use torch's quicker form of Adam."""
+
+
+class OffPolicyBaselineConfig(BaselineConfig):
+    updates_per_step: PositiveFloat = 1 / 16
+    warmup_steps: Count = Field(2000, ge=0)
+    replay_size: Count = Field(1_000_000, ge=1)
+    n_steps: int = Field(1, ge=1, le=100)
+    target_rate: float = Field(0.1, gt=0, le=1)
+
+    def updates_per_round(self, envs: int) -> Fraction:
+        """Updates for each step of all the envs, as near as a small `train_freq` can give them."""
+        exact = self.updates_per_step * envs
+        return Fraction(exact).limit_denominator(max(4, ceil(1 / exact)))
+
+
+class SB3DDPGConfig(OffPolicyBaselineConfig):
+    presets: ClassVar[dict[str, Values]] = {"stock": _STOCK_DDPG}
+
+    name: str = "sb3-ddpg"
+    actor_delay: PositiveInt = 2
+    noise_scale: NonNegativeFloat = 0.2
+    noise_spread: float = Field(20.0, ge=1)
+
+
+class SB3TD3Config(SB3DDPGConfig):
+    presets: ClassVar[dict[str, Values]] = {
+        "stock": _STOCK_DDPG | {"actor_delay": 2, "smoothing_noise": 0.2, "smoothing_limit": 0.5}
+    }
+
+    name: str = "sb3-td3"
+    smoothing_noise: NonNegativeFloat = 0.02
+    smoothing_limit: NonNegativeFloat = 0.05
+
+
+class SB3SACConfig(OffPolicyBaselineConfig):
+    presets: ClassVar[dict[str, Values]] = {
+        "stock": _STOCK_OFF_POLICY
+        | {
+            "hidden": (256, 256),
+            "learning_rate": 3e-4,
+            "critics": 2,
+            "initial_temperature": 1.0,
+            "target_entropy": -1.0,
+        }
+    }
+
+    name: str = "sb3-sac"
+    critics: int = Field(1, ge=1, le=10)
+    """How many critics there are, of which the lowest is believed."""
+    initial_temperature: PositiveFloat = 0.01
+    """The weight on entropy at the start. SAC then adjusts it."""
+    target_entropy: float = -2.0
+    """The entropy that SAC aims for, for each dimension of the action."""
+
+
+class SB3DQNConfig(OffPolicyBaselineConfig, DiscreteConfig):
+    presets: ClassVar[dict[str, Values]] = {
+        "stock": _STOCK_OFF_POLICY
+        | {
+            "hidden": (64, 64),
+            "learning_rate": 1e-4,
+            "batch_size": 32,
+            "updates_per_step": 0.25,
+            "target_rate": 1.0,
+            "target_interval": 2500,
+            "max_gradient_norm": 10.0,
+            "final_epsilon": 0.05,
+            "exploration_fraction": 0.1,
+        }
+    }
+    run_defaults: ClassVar[Values] = {"steps": 200_000}
+
+    name: str = "sb3-dqn"
+    levels: int = Field(7, ge=2, le=1001)
+    target_interval: PositiveInt = 2
+    max_gradient_norm: PositiveFloat = 10.0
+
+    def rounds_per_target_move(self, envs: int) -> int:
+        """The library moves its target between steps of all the envs, and not between updates."""
+        return max(round(self.target_interval / self.updates_per_round(envs)), 1)
+
+
+class SB3PPOConfig(BaselineConfig):
+    presets: ClassVar[dict[str, Values]] = {
+        "stock": _STOCK
+        | {
+            "hidden": (64, 64),
+            "learning_rate": 3e-4,
+            "batch_size": 64,
+            "rollout_steps": 2048,
+            "epochs": 10,
+            "gae_lambda": 0.95,
+            "clip_range": 0.2,
+            "entropy_weight": 0.0,
+            "initial_noise": 1.0,
+            "activation": "tanh",
+            "normalise_reward": False,
+        }
+    }
+    run_defaults: ClassVar[Values] = {"steps": 500_000, "envs": 64, "validate_every": 25_000}
+
+    name: str = "sb3-ppo"
+    discount: float = Field(0.8, ge=0, le=1)
+    hidden: tuple[PositiveInt, ...] = (64, 64)
+    learning_rate: PositiveFloat = 3e-3
+    batch_size: int = Field(512, ge=2)
+    rollout_steps: Count = Field(2048, ge=2, le=10**7)
+    """Env steps between one round of updates and the next."""
+    epochs: PositiveInt = 5
+    """Passes over each rollout."""
+    gae_lambda: float = Field(0.7, ge=0, le=1)
+    """λ: 0 takes advantages from the critic alone, and 1 from the rewards alone."""
+    clip_range: PositiveFloat = 0.2
+    """How far an update may change an action's probability, as a fraction."""
+    entropy_weight: NonNegativeFloat = 0.0
+    """The reward for staying random."""
+    initial_noise: PositiveFloat = 0.4
+    """The actions' standard deviation at the start."""
+    activation: Literal["relu", "tanh"] = "relu"
+    """The function between layers."""
+    normalise_reward: bool = True
+    """Divide rewards by the running spread of the returns."""
+
+
+class ClassicalConfig(AgentConfig):
+    name: str = "classical"
+    braking: float = Field(0.95, gt=0, le=1)
+    """The part of the possible deceleration that a move counts on."""
+    stiffness: float = Field(0.9, gt=0, le=1)
+    """The part of a small error that each step removes."""

@@ -1,0 +1,97 @@
+"""`classical`: inverse kinematics and computed torque, with no learning.
+
+The joints move together along the straight line to the joint goal, which is the path that inverse kinematics
+checked for collisions. They speed up as hard as the limits allow, cruise, and brake as late as is safe.
+It sees the same observation as the learners, and its actions have the same limits.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from reacharm.agents.agent import Agent, Setup, TrainingEnvs, Transitions
+from reacharm.agents.baselines.config import ClassicalConfig
+from reacharm.common.arrays import Array, Floats
+from reacharm.common.errors import InputError
+from reacharm.common.state import State
+from reacharm.envs.config import PERIOD
+from reacharm.envs.controller import OBSERVATION_LIMIT
+from reacharm.experiments.plan import Plan
+
+_TINY = 1e-9
+_LEAST_SPARE = 0.05  # of the effort limit: a joint that is already overloaded must not freeze the others
+
+
+class Classical(Agent):
+    Config = ClassicalConfig
+    config: ClassicalConfig
+
+    def __init__(self, plan: Plan, setup: Setup) -> None:
+        super().__init__(plan.config.agent, setup)
+        task = plan.config.task
+        if plan.arm is None or task is None or task.scales is None:
+            raise InputError(f"classical controls an arm, and {plan.config.run.env} is not one.")
+        if task.guidance != "ik":
+            raise InputError("classical steers to a joint goal, so it needs --guidance ik.")
+        self._arm, self._scales, self._gives_torque = plan.arm, task.scales, task.control == "torque"
+        # Any faster, and the observation would no longer show the speed.
+        self._top_speed = np.minimum(plan.arm.speed, 0.9 * OBSERVATION_LIMIT * np.array(task.scales.speed))
+
+    def act(self, observations: Array) -> Array:
+        arm = self._arm
+        q, qd, error = self._read(observations)
+        # What is left after this step, leaving out the part that the speed chosen now will cover.
+        ahead = error - qd * PERIOD / 2
+        wanted = (self._speed_towards(q, ahead) - qd) / PERIOD
+        # Cutting all joints by one factor keeps the arm on its line.
+        acceleration = wanted * np.minimum(self._room(q, qd, wanted), 1.0)
+        if self._gives_torque:
+            return (arm.computed_torque(q, qd, acceleration, PERIOD) / arm.effort).astype(np.float32)
+        return (acceleration / np.array(self._scales.acceleration)).astype(np.float32)
+
+    def _read(self, observations: Array) -> tuple[Floats, Floats, Floats]:
+        """Positions, speeds and goal − q, each (arms, joints), from the observation's first three blocks."""
+        arm, speed = self._arm, np.array(self._scales.speed)
+        position, velocity, error = np.split(observations[:, : 3 * arm.joint_count].astype(float), 3, axis=1)
+        q = (arm.upper + arm.lower) / 2 + position * (arm.upper - arm.lower) / 2
+        return q, velocity * speed, error * speed * self._scales.time
+
+    def _speed_towards(self, q: Floats, error: Floats) -> Floats:
+        """The highest speeds (arms, joints) along `error` from which the arm can still stop at its end."""
+        rest = np.zeros_like(q)
+        # Distances here are in units of `error`, so the goal is 1 away.
+        rooms = [self._room(q + part * error, rest, -error) for part in (0.0, 0.5, 1.0)]
+        deceleration = self.config.braking * np.min(rooms, axis=0)
+        gain = self.config.stiffness / PERIOD
+        # Far away this is the braking curve √(2·deceleration), and near the goal the linear law `gain`.
+        rate = 2 / (1 / gain + np.sqrt(1 / gain**2 + 2 / deceleration))
+        cruising = (self._top_speed / (abs(error) + _TINY)).min(axis=1, keepdims=True)
+        return np.asarray(error * np.minimum(rate, cruising))
+
+    def _room(self, q: Floats, qd: Floats, acceleration: Floats) -> Floats:
+        """The largest multiple (arms, 1) of `acceleration` that the limits allow."""
+        arm = self._arm
+        steady = arm.inverse_dynamics(q, qd, np.zeros_like(q))
+        extra = np.einsum("aij,aj->ai", arm.mass_matrix(q), acceleration)
+        spare = np.maximum(arm.effort - np.sign(extra) * steady, _LEAST_SPARE * arm.effort)
+        room = spare / (abs(extra) + _TINY)
+        if not self._gives_torque:
+            room = np.minimum(room, np.array(self._scales.acceleration) / (abs(acceleration) + _TINY))
+        return np.asarray(room.min(axis=1, keepdims=True))
+
+    # There is nothing to learn.
+
+    def run(self, envs: TrainingEnvs, go_on: Callable[[int], bool]) -> None:
+        go_on(0)
+
+    def explore(self, observations: Array, steps: int) -> Array:
+        return self.act(observations)
+
+    def remember(self, transitions: Transitions) -> None:
+        pass
+
+    def get_policy(self) -> State:
+        return {}
+
+    def set_policy(self, policy: State) -> None:
+        pass

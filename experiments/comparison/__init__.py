@@ -1,0 +1,1 @@
+"""`compare`: agents raced over seeds on one task, and the report of it."""

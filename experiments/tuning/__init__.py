@@ -1,0 +1,1 @@
+"""`tune`: a search for an agent's best settings, on Optuna."""
