@@ -46,8 +46,8 @@ class Classical(Agent):
         # Cutting all joints by one factor keeps the arm on its line.
         acceleration = wanted * np.minimum(self._room(q, qd, wanted), 1.0)
         if self._gives_torque:
-            return (arm.computed_torque(q, qd, acceleration, PERIOD) / arm.effort).astype(np.float32)
-        return (acceleration / np.array(self._scales.acceleration)).astype(np.float32)
+            return np.asarray(arm.computed_torque(q, qd, acceleration, PERIOD) / arm.effort, np.float32)
+        return np.asarray(acceleration / np.array(self._scales.acceleration), np.float32)
 
     def _read(self, observations: Array) -> tuple[Floats, Floats, Floats]:
         """Positions, speeds and goal − q, each (arms, joints), from the observation's first three blocks."""

@@ -1,5 +1,6 @@
 """Watches a run: validates it, logs it, keeps its best policy and says when to stop."""
 
+import csv
 import math
 import time
 from pathlib import Path
@@ -92,6 +93,16 @@ class Monitor:
 def kept_policy(folder: Path, steps: int) -> Path:
     """Where `keep_policies` puts the policy that was validated after this many steps."""
     return file_in(folder, f"policies/{steps}.safetensors")
+
+
+def read_metrics(folder: Path) -> list[dict[str, float]]:
+    """The rows of a run's metrics.csv."""
+    path = file_in(folder, METRICS)
+    try:
+        with path.open(newline="", encoding="utf-8") as file:
+            return [{name: float(value) for name, value in row.items()} for row in csv.DictReader(file)]
+    except (ValueError, TypeError, csv.Error) as error:
+        raise InputError(f"{path} is damaged: {error}") from None
 
 
 def _tensorboard(folder: Path) -> Any:
