@@ -4,20 +4,24 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from reacharm.experiments.comparison.race import compare
     from reacharm.experiments.evaluation import evaluate
     from reacharm.experiments.policy import load_policy
     from reacharm.experiments.recording import record
     from reacharm.experiments.training import resume, train
+    from reacharm.experiments.tuning.search import tune
 
-__all__ = ["evaluate", "load_policy", "record", "resume", "train"]
+__all__ = ["compare", "evaluate", "load_policy", "record", "resume", "train", "tune"]
 
 # Each is imported on first use, so that `--help` and the workers start quickly.
 _MODULES = {
+    "compare": "comparison.race",
     "evaluate": "evaluation",
     "load_policy": "policy",
     "record": "recording",
     "resume": "training",
     "train": "training",
+    "tune": "tuning.search",
 }
 
 

@@ -14,6 +14,8 @@ COMMANDS = {
     "evaluate": "Score a run's policy, and draw where it misses.",
     "record": "Film a run's policy as MP4 or GIF.",
     "inspect": "Show what reacharm makes of a URDF or xacro file.",
+    "compare": "Race agents over several seeds, and write a report.",
+    "tune": "Search for the settings with which an agent learns soonest.",
 }
 
 

@@ -1,0 +1,44 @@
+"""Scores can be ranked only if they come from the same arm, task and evaluation episodes."""
+
+import hashlib
+import json
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from reacharm.common.errors import InputError
+from reacharm.experiments.plan import Plan
+from reacharm.robot.loading import save_arm
+from reacharm.robot.loading.storage import NOTES_FILE, URDF_FILE
+
+_TRAINING_ONLY = {"reward", "terminate_on_success", "scales"}
+
+
+def scored_task(plan: Plan, run: Path | None = None) -> dict[str, Any]:
+    """All that a score depends on besides the policy, as JSON values. `run` is a finished run's folder."""
+    assert plan.arm is not None and plan.config.task is not None
+    with tempfile.TemporaryDirectory() as scratch:
+        if run is None:
+            save_arm(plan.arm, run := Path(scratch))
+        notes = json.loads((run / NOTES_FILE).read_bytes())
+        del notes["repairs"]  # they may name the folder that the arm came from
+        checksum = hashlib.sha256((run / URDF_FILE).read_bytes() + json.dumps(notes).encode()).hexdigest()
+    return {
+        "arm": plan.arm.description.name,
+        "arm_checksum": checksum[:12],
+        **plan.config.task.model_dump(mode="json", exclude=_TRAINING_ONLY),
+        "evaluation_episodes": plan.config.run.evaluation_episodes,
+    }
+
+
+def check_same(tasks: Mapping[str, Mapping[str, Any]]) -> None:
+    """`tasks` are `scored_task`s, by whose they are."""
+    (first_name, first), *others = tasks.items()
+    for name, task in others:
+        for key, value in task.items():
+            if value != first.get(key):
+                raise InputError(
+                    f"Runs scored on different tasks cannot be ranked: {key} is {first.get(key)} for "
+                    f"{first_name} and {value} for {name}."
+                )

@@ -1,0 +1,82 @@
+"""An Optuna study in a file, which a later call can go on with."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+import optuna
+from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
+from optuna.storages.journal import JournalFileBackend
+from optuna.trial import FrozenTrial, TrialState
+
+from reacharm.common.errors import InputError
+from reacharm.experiments.tuning.spaces import Space
+
+
+class Study:
+    def __init__(self, path: Path, space: Space, seed: int) -> None:
+        storage = optuna.storages.JournalStorage(JournalFileBackend(str(path)))
+        self.optuna = optuna.create_study(
+            storage=storage, study_name="tune", direction="minimize", load_if_exists=True
+        )
+        # A study doesn't keep its sampler's state, so the same seed again would repeat the same trials.
+        self.optuna.sampler = optuna.samplers.TPESampler(
+            seed=(seed + 7919 * len(self.optuna.trials)) % 2**32, multivariate=True, constant_liar=True
+        )
+        self._distributions: dict[str, BaseDistribution] = {
+            name: IntDistribution(low, high, log)
+            if isinstance(low, int) and isinstance(high, int)
+            else FloatDistribution(low, high, log)
+            for name, (low, high, log) in space.items()
+        }
+
+    def begin(self, setup: Mapping[str, Any], first: Mapping[str, Any]) -> None:
+        """Start with the point `first`, or go on. `setup` is all else that a trial's value depends on."""
+        earlier = self.optuna.user_attrs.get("setup", setup)
+        for name in sorted(setup.keys() | earlier.keys()):
+            if earlier.get(name) != setup.get(name):
+                raise InputError(
+                    f"This search began with {name} = {earlier.get(name)}, not {setup.get(name)}. "
+                    "Choose another --out."
+                )
+        self.optuna.set_user_attr("setup", setup)
+        if not self.optuna.trials:
+            self.optuna.enqueue_trial({name: first[name] for name in self._distributions})
+        for cut_short in self.optuna.get_trials(states=[TrialState.RUNNING]):
+            self.optuna.enqueue_trial(cut_short.params)
+            self.optuna.tell(cut_short.number, state=TrialState.FAIL)
+
+    def ask(self) -> optuna.Trial:
+        return self.optuna.ask(self._distributions)
+
+    def tell(self, trial: optuna.Trial, value: float, outcome: str, failed: bool) -> None:
+        trial.set_user_attr("outcome", outcome)
+        trial.set_user_attr("failed", failed)
+        self.optuna.tell(trial, value)
+
+    def finished(self) -> list[FrozenTrial]:
+        return self.optuna.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
+
+
+@contextmanager
+def open_study(path: Path, space: Space, seed: int) -> Iterator[Study]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(path.with_name(f".{path.name}.busy")).acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"Another process is using {path}.") from None
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        with lock, warnings.catch_warnings():
+            warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
+            try:
+                study = Study(path, space, seed)
+            except (ValueError, KeyError, TypeError) as error:
+                raise InputError(f"{path} is damaged: {error}") from None
+            yield study
+    finally:
+        optuna.logging.set_verbosity(verbosity)
