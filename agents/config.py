@@ -22,10 +22,10 @@ class OffPolicyConfig(AgentConfig):
     learning_rate: PositiveFloat = 1e-2
     final_learning_rate: float = Field(0.0, ge=0, le=1)
     """The fraction of the learning rate that is left at the last step."""
-    batch_size: PositiveInt = 256
+    batch_size: PositiveInt = 128
     updates_per_step: PositiveFloat = 1 / 16
     """Gradient updates for each env step."""
-    warmup_steps: Count = Field(2000, ge=0)
+    warmup_steps: Count = Field(1000, ge=0)
     """Steps of random actions before learning starts."""
     replay_size: Count = Field(1_000_000, ge=1)
     n_steps: int = Field(1, ge=1, le=100)
@@ -51,7 +51,8 @@ class DDPGConfig(OffPolicyConfig):
     """How many times quieter than `noise_scale` the quietest of the parallel envs explores."""
     saturation_penalty: NonNegativeFloat = 0.001
     """Weight on the actor's squared output before tanh, where a large one would stop its gradient."""
-    smoothness_penalty: NonNegativeFloat = 0.0
+    smoothness_penalty: NonNegativeFloat = 3.0
+    """Weight on the squared change of the action from one state to the next, which calms jitter."""
     critic_sees_next_state: bool = False
     """Use the critic Q(s, a, s'), with a learned model to supply s'."""
 

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from gymnasium.spaces import Box, flatdim
 from torch import Tensor
+from torch.nn import functional
 
 from reacharm.agents.agent import Setup, Transitions
 from reacharm.agents.config import DDPGConfig
@@ -54,7 +55,7 @@ class DDPG(OffPolicyAgent):
     def q(
         self, critic: Network, observation: Tensor, action: Tensor, outcome: Tensor | None = None
     ) -> Tensor:
-        """Q(s, a), (batch,). `outcome`, where a stored action led, is for a critic that sees the next state."""
+        """Q(s, a), (batch,). `outcome`, where a stored action led, is for NextStateDDPG."""
         return critic(torch.cat([observation, action], dim=1)).squeeze(1)
 
     def next_value(self, observation: Tensor) -> Tensor:
@@ -81,16 +82,16 @@ class DDPG(OffPolicyAgent):
             target_critic.follow(critic, config.target_rate)
 
     def actor_loss(self, batch: Batch) -> Tensor:
+        """−Q(s, μ(s)), plus two optional penalties."""
+        config = self.config
         output = self.actor(batch.observation)
-        loss = -self.q(self.critic, batch.observation, output.tanh()).mean()
-        if self.config.saturation_penalty:
-            loss = loss + self.config.saturation_penalty * output.square().mean()
-        if self.config.smoothness_penalty:
-            loss = (
-                loss
-                + self.config.smoothness_penalty
-                * (output.tanh() - self.actor(batch.next_observation).tanh()).square().mean()
-            )
+        action = output.tanh()
+        loss = -self.q(self.critic, batch.observation, action).mean()
+        if config.saturation_penalty:
+            loss = loss + config.saturation_penalty * output.square().mean()
+        if config.smoothness_penalty:
+            next_action = self.actor(batch.next_observation).tanh()
+            loss = loss + config.smoothness_penalty * functional.mse_loss(action, next_action)
         return loss
 
     @torch.inference_mode()

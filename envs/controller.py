@@ -4,7 +4,6 @@ The env, `load_policy` and relabelling all go through here, so a policy sees the
 It steps no simulator. Every array has one row for each arm.
 """
 
-import os
 from typing import NamedTuple
 
 import numpy as np
@@ -17,12 +16,9 @@ from reacharm.envs.scaling import fit_task
 from reacharm.robot.arm import Arm
 from reacharm.robot.simulator import Simulator
 
-
-def X(k: str, d: float) -> float:
-    return float(os.environ.get(k, d))
-
-
 OBSERVATION_LIMIT = 5.0
+LOOK_AHEAD = 0.06
+"""Seconds. An arm that is this far from its goal, at its present speed, is on time to stop there."""
 
 
 class Measurement(NamedTuple):
@@ -38,8 +34,7 @@ class Controller:
     def __init__(self, arm: Arm, config: TaskConfig) -> None:
         self.arm = arm
         self.config = config = fit_task(config, arm)
-        if config.scales is None:
-            raise AssertionError("fit_task fills in the scales")
+        assert config.scales is not None
         self.scales = config.scales
         self.guided = config.guidance == "ik"
         self.goal_size = 3 + self.guided * arm.joint_count
@@ -69,18 +64,18 @@ class Controller:
 
     def time_to_go(self, q: Floats, goal: Floats) -> Floats:
         """Each joint's error, in seconds at its cruising speed, which puts all joints on one scale."""
-        return self._difference(goal[:, 3:], q) / self._speed
+        time: Floats = self._difference(goal[:, 3:], q) / self._speed
+        return time
 
     def observe(self, now: Measurement, goal: Floats) -> Array:
-        """Observations (arms, size), float32. An error comes at three scales: a network cannot zoom."""
-        scales, speed = self.scales, now.qd / self._speed
-        position = self._difference(now.q, self._middle) / self._half_range
-        if self.guided:
-            error = self.time_to_go(now.q, goal)
-            parts = [position, speed, *_three_scales(error, scales.time, scales.fine_time)]
-        else:
-            parts = [position, speed, *self._tip_features(now, goal)]
-        parts += [np.tanh(X("VF", 5.0) * speed), np.sin(now.q), np.cos(now.q)]
+        """Observations (arms, size), float32. An error comes at several scales, as a network cannot zoom."""
+        speed = now.qd / self._speed
+        parts = [self._difference(now.q, self._middle) / self._half_range, speed]
+        parts += (
+            self._joint_features(now, speed, goal) if self.guided else self._tip_features(now, speed, goal)
+        )
+        if self.config.control == "torque" or not self.guided:
+            parts += [np.sin(now.q), np.cos(now.q)]  # what gravity, inertia and the tip's place depend on
         observation = np.concatenate(parts, axis=1, dtype=np.float32)
         return np.minimum(np.maximum(observation, -OBSERVATION_LIMIT), OBSERVATION_LIMIT)
 
@@ -88,26 +83,28 @@ class Controller:
         """Torques (arms, joints) for actions, which are cut to [-1, 1]."""
         action = np.minimum(np.maximum(action, -1.0), 1.0)
         if self.config.control == "torque":
-            return action * self.arm.effort
+            return np.asarray(action * self.arm.effort)
         return self.arm.computed_torque(q, qd, action * self._acceleration, PERIOD)
 
     def close(self) -> None:
         self.simulator.close()
 
-    def _tip_features(self, now: Measurement, target: Floats) -> list[Floats]:
+    def _joint_features(self, now: Measurement, speed: Floats, goal: Floats) -> list[Floats]:
+        error = self.time_to_go(now.q, goal)
+        course = straight_course(error)
+        fine = np.tanh(error / self.scales.fine_time)
+        return [error / self.scales.time, course, fine, np.tanh(3 * (course - speed))]
+
+    def _tip_features(self, now: Measurement, speed: Floats, target: Floats) -> list[Floats]:
         # Seen from the first moving link, a reach looks the same whichever way that link has turned.
-        length = self.scales.length
-        points = np.stack([target, now.tip, now.tip + now.tip_velocity], axis=1)
+        far, near = self.scales.length, self.scales.fine_length
         pose = self.arm.body_poses(now.q)[:, 1]
-        local = (points - pose[:, None, :3, 3]) @ pose[:, :3, :3]
-        error, velocity = local[:, 0] - local[:, 1], (local[:, 2] - local[:, 1]) / length
-        return [
-            *_three_scales(error, length, self.scales.fine_length),
-            target / length,
-            local[:, 0] / length,
-            velocity / 3,
-            np.tanh(2 * velocity),
-        ]
+        vectors = np.stack([target - pose[:, :3, 3], target - now.tip, now.tip_velocity], axis=1)
+        place, error, velocity = (vectors @ pose[:, :3, :3]).swapaxes(0, 1)
+        direction = error / (length_of(error)[:, None] + 6 * near)
+        errors = [error / far, direction, np.tanh(error / near)]
+        speeds = [velocity / (3 * far), np.tanh(2 * velocity / far), np.tanh(3 * speed)]
+        return [*errors, *speeds, target / far, place / far]
 
     def _difference(self, a: Floats, b: Floats) -> Floats:
         return self.arm.difference(a, b) if self._wraps else a - b
@@ -118,6 +115,6 @@ def length_of(rows: Floats) -> Floats:
     return np.asarray(np.sqrt(np.einsum("ij,ij->i", rows, rows)))
 
 
-def _three_scales(error: Floats, far: float, near: float) -> list[Floats]:
-    direction = error / (length_of(error)[:, None] + X("MID", 4.0) * near)
-    return [error / far, X("DG", 1.0) * direction, np.tanh(error / (X("FINE", 0.6) * near))]
+def straight_course(time_to_go: Floats) -> Floats:
+    """Joint speeds, as parts of cruising speed, that go straight to the joint goal and slow down there."""
+    return np.asarray(time_to_go / (abs(time_to_go).max(axis=1, keepdims=True) + LOOK_AHEAD))

@@ -62,7 +62,16 @@ class Judge:
         distance, is_success = self.arrival(facts.now, goal)
         time_to_go = controller.time_to_go(facts.now.q, goal) if controller.guided else None
         terms = self._reward(
-            Outcome(*facts.now, goal[:, :3], distance, time_to_go, *facts[1:], is_success, controller.scales)
+            Outcome(
+                *facts.now,
+                goal[:, :3],
+                distance,
+                time_to_go,
+                *facts[1:],
+                is_success,
+                controller.scales,
+                controller.config.tolerance,
+            )
         )
         if not isinstance(terms, Mapping):
             terms = {"custom": terms}

@@ -7,7 +7,9 @@ import numpy as np
 
 from reacharm.common.arrays import Flags, Floats
 from reacharm.envs.config import Scales
-from reacharm.envs.controller import X, length_of
+from reacharm.envs.controller import LOOK_AHEAD, length_of, straight_course
+
+CONTACT_PENALTY, JITTER_PENALTY = 0.1, 0.04
 
 
 @dataclass
@@ -30,48 +32,45 @@ class Outcome:
     is_success: Flags
     """The tip is within the tolerance and at rest, (arms,)."""
     scales: Scales
+    tolerance: float
 
 
 Reward = Callable[[Outcome], Mapping[str, Floats] | Floats]
 
 
 def dense(outcome: Outcome) -> dict[str, Floats]:
-    """Nearness, less penalties. Never above zero."""
-    scales = outcome.scales
-    ahead = X("LOOK", 0.08)
-    tip = _farness(
-        length_of(outcome.target - outcome.tip - ahead * outcome.tip_velocity),
-        scales.length,
-        scales.fine_length,
-    )
+    """Nearness, less penalties. Never above zero.
+
+    Nearness counts speed as well as place. A torque hardly moves the arm within one step, but changes its
+    speed at once, so this tells the critic of an action's worth without a long wait.
+    """
+    scales, time_to_go = outcome.scales, outcome.time_to_go
+    heading_for = outcome.tip + LOOK_AHEAD * outcome.tip_velocity
     terms = {
-        "tip": -tip,
-        "contact": -X("CONTACT", 1.0) * outcome.contact,
-        "jitter": -X("JIT", 0.02) * length_of(outcome.torque_change),
+        "tip": _nearness(outcome.target - heading_for, scales.fine_length / 6, scales.length),
+        "contact": -CONTACT_PENALTY * outcome.contact,
+        "jitter": -JITTER_PENALTY * length_of(outcome.torque_change),
     }
-    if outcome.time_to_go is not None:
-        terms["tip"] *= X("TIP", 0.2)
-        terms["joints"] = -(1 - X("TIP", 0.2)) * _farness(
-            length_of(outcome.time_to_go - ahead * outcome.qd / scales.speed), scales.time, scales.fine_time
-        )
-    return {k: v * X("RS", 1.0) for k, v in terms.items()}
+    if time_to_go is not None:
+        terms["tip"] = 0.1 * terms["tip"]
+        terms["joints"] = 0.1 * _nearness(time_to_go, scales.fine_time / 6, scales.time)
+        terms["course"] = _nearness(straight_course(time_to_go) - outcome.qd / scales.speed, 0.05, 2.0)
+    return terms
 
 
-def distance(outcome: Outcome) -> dict[str, Floats]:
-    """Minus the tip's distance from the target, in metres."""
-    return {"tip": -outcome.distance}
+def _nearness(error: Floats, near: float, far: float) -> Floats:
+    """0 with no error and -1 at `far`. Halving the error pays the same all the way down to `near`."""
+    return np.asarray(-np.log1p(length_of(error) / near) / np.log1p(far / near))
 
 
-def sparse(outcome: Outcome) -> dict[str, Floats]:
-    """0 once the tip rests on the target, and -1 until then."""
-    return {"arrival": outcome.is_success - 1.0}
+OF_DISTANCE: dict[str, Callable[[Floats, float], Floats]] = {
+    "distance": lambda distance, tolerance: -distance,
+    "sparse": lambda distance, tolerance: (distance <= tolerance) - 1.0,
+}
+"""The rewards that depend on the tip's distance in metres alone."""
 
-
-REWARDS: dict[str, Reward] = {"dense": dense, "distance": distance, "sparse": sparse}
-
-
-def _farness(error: Floats, far: float, near: float) -> Floats:
-    """About 1 at `far`. The line draws the arm in from afar; the logarithm pays for the last millimetres."""
-    near *= X("RN", 0.15)
-    w = X("LOGW", 0.8)
-    return np.asarray((1 - w) * error / far + w * np.log1p(error / near) / np.log1p(far / near))
+REWARDS: dict[str, Reward] = {
+    "dense": dense,
+    "distance": lambda outcome: {"tip": OF_DISTANCE["distance"](outcome.distance, outcome.tolerance)},
+    "sparse": lambda outcome: {"arrival": OF_DISTANCE["sparse"](outcome.distance, outcome.tolerance)},
+}

@@ -30,7 +30,7 @@ def fit_task(config: TaskConfig, arm: Arm) -> TaskConfig:
     spare_torque = np.maximum(arm.effort - abs(arm.gravity_torque(starts)), 0.05 * arm.effort)
     accelerations = spare_torque / np.diagonal(arm.mass_matrix(starts), axis1=1, axis2=2)
     distances = abs(arm.difference(goals, starts))
-    travel = np.percentile(_travel_seconds(distances, arm.speed, np.median(accelerations, axis=0)), 99)
+    travel = float(np.percentile(_travel_seconds(distances, arm.speed, np.median(accelerations, axis=0)), 99))
     derived = {
         "control": "torque" if arm.description.name == "arm3" else "computed-torque",
         "episode_seconds": round(math.ceil(max(3.0, 1.5 + travel) / PERIOD) * PERIOD, 6),
@@ -49,11 +49,11 @@ def _scales(
     tip_speed = (np.linalg.norm(arm.jacobian(poses), axis=1).mean(axis=0) * speed).max()
     return Scales(
         length=arm.reach,
-        fine_length=min(3 * tolerance, arm.reach / 5),
+        fine_length=min(2 * tolerance, arm.reach / 8),
         speed=tuple(speed),
         acceleration=tuple(acceleration),
         time=float(np.median(_travel_seconds(distances, speed, acceleration))),
-        fine_time=float(np.clip(5 * tolerance / tip_speed, 0.005, 0.04)),
+        fine_time=float(np.clip(3 * tolerance / tip_speed, 0.003, 0.025)),
     )
 
 

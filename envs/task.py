@@ -38,7 +38,8 @@ class ReachTask:
         self._episodes = Episodes(config, controller.simulator, controller.joint_goals)
         self._step_limit = round((controller.config.episode_seconds or 0) / PERIOD)
         self.randoms = [np.random.default_rng() for _ in range(count)]
-        self.q, self.qd, self.torque = np.zeros((3, count, arm.joint_count))
+        self.q: Floats = np.zeros((count, arm.joint_count))
+        self.qd, self.torque = self.q.copy(), self.q.copy()
         self.goal = np.zeros((count, controller.goal_size))
         self.steps = np.zeros(count, np.int64)
 

@@ -1,6 +1,7 @@
 """Settings that follow from the arm and the task, and named recipes."""
 
 from reacharm.agents.config import AgentConfig, DDPGConfig
+from reacharm.common.errors import InputError
 from reacharm.envs.config import TaskConfig
 from reacharm.envs.rewards import REWARDS
 from reacharm.experiments.config import Tables
