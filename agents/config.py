@@ -7,8 +7,24 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from reacharm.common.settings import Count, Settings
 
 
+Presets = dict[str, dict[str, Any]]
+
+# The literature's recipe, with none of our extras.
+_CLASSIC = {
+    "hidden": (400, 300),
+    "discount": 0.95,
+    "learning_rate": 1e-3,
+    "final_learning_rate": 1.0,
+    "batch_size": 128,
+    "n_steps": 1,
+    "loss": "squared",
+    "max_value": None,
+    "hindsight": 0.0,
+}
+
+
 class AgentConfig(Settings):
-    presets: ClassVar[dict[str, dict[str, Any]]] = {}
+    presets: ClassVar[Presets] = {}
     """Named recipes: values for this section, and for `[run]` under the key "run"."""
 
     name: str
@@ -40,6 +56,19 @@ class OffPolicyConfig(AgentConfig):
 
 
 class DDPGConfig(OffPolicyConfig):
+    presets: ClassVar[Presets] = {
+        "classic": _CLASSIC
+        | {
+            "actor_learning_rate": 1e-3,
+            "actor_delay": 1,
+            "target_rate": 0.01,
+            "noise_scale": 0.1,
+            "noise_spread": 1.0,
+            "saturation_penalty": 0.0,
+            "smoothness_penalty": 0.0,
+        }
+    }
+
     name: str = "ddpg"
     actor_learning_rate: PositiveFloat = 6e-3
     actor_delay: PositiveInt = 2
@@ -64,6 +93,8 @@ class DDPGConfig(OffPolicyConfig):
 
 
 class TD3Config(DDPGConfig):
+    presets: ClassVar[Presets] = {}
+
     name: str = "td3"
     smoothing_noise: NonNegativeFloat = 0.02
     """Noise on the target's action, in the units of `noise_scale`."""
@@ -71,7 +102,7 @@ class TD3Config(DDPGConfig):
 
 
 class DiscreteConfig(AgentConfig):
-    levels: int = Field(15, ge=2, le=1001)
+    levels: int = Field(21, ge=2, le=1001)
     """How many values each dimension of a continuous action can take."""
     level_power: PositiveFloat = 2.0
     """1 spaces the levels evenly; more packs them around zero."""
@@ -82,7 +113,22 @@ class DiscreteConfig(AgentConfig):
 
 
 class DQNConfig(OffPolicyConfig, DiscreteConfig):
+    presets: ClassVar[Presets] = {
+        "classic": _CLASSIC
+        | {
+            "head": "flat",
+            "levels": 5,
+            "double": False,
+            "dueling": False,
+            "target_rate": 1.0,
+            "target_interval": 200,
+        }
+    }
+
     name: str = "dqn"
+    hidden: tuple[PositiveInt, ...] = (128, 128)
+    learning_rate: PositiveFloat = 3e-3
+    batch_size: PositiveInt = 256
     head: Literal["per-joint", "flat"] = "per-joint"
     """One set of outputs for each dimension of the action, or one output for each combination."""
     double: bool = True

@@ -1,40 +1,78 @@
 """Settings that follow from the arm and the task, and named recipes."""
 
-from reacharm.agents.config import AgentConfig, DDPGConfig
+from typing import Any
+
+from reacharm.agents.config import AgentConfig, DDPGConfig, DQNConfig, OffPolicyConfig, QLearningConfig
 from reacharm.common.errors import InputError
 from reacharm.envs.config import TaskConfig
 from reacharm.envs.rewards import REWARDS
 from reacharm.experiments.config import Tables
 from reacharm.robot.arm import Arm
 
+Values = dict[str, Any]
+
 TRAINING_TASK = {"terminate_on_success": False}
 """An episode that goes on after arrival teaches holding."""
-
-
 PLAIN_TASK = {"control": "torque", "guidance": "none", "reward": "distance", "terminate_on_success": True}
+
+# With no joint goal to steer by, an agent must look far enough ahead to see past a joint limit.
+_FAR_SIGHTED: Values = {
+    "discount": 0.95,
+    "n_steps": 3,
+    "hindsight": 0.3,
+    "batch_size": 256,
+    "learning_rate": 5e-3,
+    "actor_learning_rate": 2e-3,
+    "smoothness_penalty": 1.0,
+}
+_SPARSE: Values = {"hindsight": 0.8, "learning_rate": 3e-3, "actor_learning_rate": 1e-3}
+# Cautious values, for an env of which we know nothing.
+_ANY_ENV: Values = {
+    "discount": 0.99,
+    "n_steps": 3,
+    "hidden": (128, 128),
+    "batch_size": 128,
+    "learning_rate": 2e-3,
+    "actor_learning_rate": 1e-3,
+    "updates_per_step": 0.5,
+    "target_rate": 0.02,
+    "noise_spread": 1.0,
+    "smoothness_penalty": 0.0,
+    "smoothing_noise": 0.2,
+    "smoothing_limit": 0.5,
+}
 
 
 def for_arm(arm: Arm, task: TaskConfig, agent: type[AgentConfig]) -> Tables:
-    tables: Tables = {"agent": {}, "run": {}}
-    if task.reward in REWARDS:
-        tables["agent"]["max_value"] = 0.0
-    if issubclass(agent, DDPGConfig):
-        tables["run"]["max_jitter"] = 0.0075
-    return tables
+    """The caller drops the values that `agent` has no setting for."""
+    settings: Values = {"max_value": 0.0} if task.reward in REWARDS else {}
+    run: Values = {"max_jitter": 0.0075} if issubclass(agent, DDPGConfig) else {}
+    if issubclass(agent, DQNConfig):
+        run |= {"steps": 640_000, "validate_every": 40_000}
+    if task.control == "torque" and arm.joint_count > 3:
+        run |= {"steps": 1_000_000, "validate_every": 50_000}
+    if task.guidance == "none" or task.reward != "dense":
+        settings |= _FAR_SIGHTED | (_SPARSE if task.reward == "sparse" else {})
+        run |= {"steps": 2_000_000, "validate_every": 100_000}
+    if issubclass(agent, QLearningConfig):
+        # The table can afford two numbers a joint: the observation's second and third blocks, speed and error.
+        features = range(
+            arm.joint_count, 2 * arm.joint_count + (arm.joint_count if task.guidance == "ik" else 3)
+        )
+        settings |= {"features": tuple(features), "feature_limit": 0.5}
+        run |= {"steps": 1_000_000, "validate_every": 100_000}
+    return {"agent": settings, "run": run}
 
 
 def for_gymnasium(agent: type[AgentConfig]) -> Tables:
-    """Cautious settings for an env of which we know nothing."""
-    return {
-        "agent": {},
-        "run": {
-            "envs": 1,
-            "steps": 50_000,
-            "validate_every": 2000,
-            "validation_episodes": 20,
-            "evaluation_episodes": 100,
-        },
+    run = {
+        "envs": 4,
+        "steps": 50_000,
+        "validate_every": 2000,
+        "validation_episodes": 20,
+        "evaluation_episodes": 100,
     }
+    return {"agent": _ANY_ENV if issubclass(agent, OffPolicyConfig) else {"discount": 0.99}, "run": run}
 
 
 def preset(name: str | None, agent: type[AgentConfig], on_arm: bool) -> Tables:

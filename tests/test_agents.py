@@ -39,7 +39,7 @@ class Remember(gymnasium.Env):
     def step(self, action):
         second, x, miss = self.state
         self.state = np.array([1, 0, action[0] - (1 + 2 * x)], np.float32)
-        return self.state, -float(second * miss**2), bool(second), False, {}
+        return self.state, -float(second * abs(miss)), bool(second), False, {}
 
 
 def trained(agent_class, make_env, steps, envs=16, **settings):
