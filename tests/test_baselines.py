@@ -6,6 +6,7 @@ import pytest
 import stable_baselines3 as sb3
 import torch
 from gymnasium.spaces import Box
+from torch_threads import one_thread  # noqa: F401 (a fixture)
 
 from reacharm.agents.agent import Setup
 from reacharm.agents.baselines.config import SB3DDPGConfig
@@ -17,13 +18,7 @@ from reacharm.experiments.monitor import kept_policy, read_metrics
 BASELINES = [name for name in AGENTS if name.startswith("sb3-")]
 SPACE, ENVS = Box(-1, 1, (1,)), 8
 
-
-@pytest.fixture(autouse=True)
-def one_thread():
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
+pytestmark = pytest.mark.usefixtures("one_thread")
 
 
 class CopyTheObservation:
@@ -106,7 +101,8 @@ def test_stock_is_the_librarys_own_defaults(name):
 
     spelt_otherwise = {"learning_rate", "action_noise", "policy", "policy_kwargs", "ent_coef"}
     for setting in {*inspect.signature(algorithm).parameters, "policy_delay"} - spelt_otherwise:
-        assert repr(getattr(model, setting, None)) == repr(getattr(plain, setting, None)), setting
+        value, default = getattr(model, setting, None), getattr(plain, setting, None)
+        assert value == default or repr(value) == repr(default), setting  # schedules have no ==
     assert model.lr_schedule(1) == model.lr_schedule(0) == plain.learning_rate
     assert str(model.policy) == str(plain.policy)
     assert getattr(model, "log_ent_coef", None) == getattr(plain, "log_ent_coef", None)
@@ -136,7 +132,7 @@ def test_a_baseline_gives_an_ordinary_run(tmp_path):
 
 
 def test_a_budget_of_seconds_stops_a_run_and_validates_its_end(tmp_path):
-    small = {"validation_episodes": 1, "evaluation_episodes": 1, "validate_every": 10**6}
+    small = {"envs": 1, "validation_episodes": 1, "evaluation_episodes": 1, "validate_every": 10**6}
     run = train(tmp_path / "run", quiet=True, agent="sb3-dqn", env="CartPole-v1", seconds=0.001, **small)
     assert [row["steps"] for row in read_metrics(run.folder)] == [1]
 

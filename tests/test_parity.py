@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from gymnasium.spaces import Box
+from torch_threads import one_thread  # noqa: F401 (a fixture)
 
 from reacharm.agents.agent import Setup, Transitions
 from reacharm.agents.baselines.config import SB3DDPGConfig, SB3DQNConfig, SB3TD3Config
@@ -22,13 +23,7 @@ CASES = {
     "dqn": SB3DQNConfig(**COMMON, levels=3, n_steps=1, target_interval=7, max_gradient_norm=0.2),
 }
 
-
-@pytest.fixture(autouse=True)
-def one_thread():
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
+pytestmark = pytest.mark.usefixtures("one_thread")
 
 
 class RandomEnv:

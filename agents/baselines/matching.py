@@ -11,6 +11,7 @@ COUNTERPARTS = {"ddpg": "sb3-ddpg", "td3": "sb3-td3", "dqn": "sb3-dqn"}
 _EXTRAS_OFF = {
     "max_value": None,
     "hindsight": 0.0,
+    "bfloat16": False,
     "noise": "gaussian",
     "saturation_penalty": 0.0,
     "smoothness_penalty": 0.0,

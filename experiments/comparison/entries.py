@@ -61,7 +61,10 @@ def from_runs(folders: Sequence[Path]) -> list[Entry]:
                 entries[index] = replace(entry, finished=(*entry.finished, folder))
                 break
         else:
-            entries.append(Entry(folder.resolve().name, plan, (folder,)))
+            whole = folder.resolve()
+            # An earlier comparison keeps its runs in NAME/seed-N.
+            name = whole.parent.name if whole.name.startswith("seed-") else whole.name
+            entries.append(Entry(name, plan, (folder,)))
     return entries
 
 

@@ -133,7 +133,7 @@ def _entries(
     shared: dict[str, Any],
 ) -> list[Entry]:
     if not (agents or configs or runs):
-        agents = PAIRS if options.matched else (*PAIRS, "classical")
+        agents = PAIRS if options.matched or shared.get("guidance") == "none" else (*PAIRS, "classical")
     elif not (agents or configs):
         training = options.model_fields_set - {"out", "video"} | shared.keys()
         for name in sorted(training):
