@@ -6,7 +6,6 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from reacharm.common.settings import Count, Settings
 
-
 Presets = dict[str, dict[str, Any]]
 
 # The literature's recipe, with none of our extras.
@@ -51,6 +50,8 @@ class OffPolicyConfig(AgentConfig):
     """A known upper bound on any return, which caps the TD target."""
     target_rate: float = Field(0.1, gt=0, le=1)
     """τ: how far a target network moves towards its original each time."""
+    bfloat16: bool = False
+    """Learn with 16-bit products: quicker for wide networks on a CPU that has them, and slower elsewhere."""
     hindsight: float = Field(0.0, ge=0, le=1)
     """The share of each batch whose goal is replaced by one that was reached later."""
 

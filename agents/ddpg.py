@@ -33,9 +33,7 @@ class DDPG(OffPolicyAgent):
         self.action_size = flatdim(space)
         self.noise = Noise(config, setup.envs, self.action_size)
 
-        self.actor = Network(
-            [self.observation_size, *config.hidden, self.action_size], self.random, setup.device
-        )
+        self.actor = self.new_network(self.observation_size, self.action_size)
         self.target_actor, self.actor_optimiser = self.actor.copy(), Adam(self.actor)
         self.parts |= {"noise": self.noise, "target_actor": self.target_actor, "adam": self.actor_optimiser}
         self.critics: list[tuple[Network, Network, Adam]] = []
@@ -43,7 +41,7 @@ class DDPG(OffPolicyAgent):
 
     def add_critic(self) -> tuple[Network, Network]:
         """A new critic and its target, which `update` will fit and move."""
-        critic = Network([self.critic_input_size(), *self.config.hidden, 1], self.random, self.setup.device)
+        critic = self.new_network(self.critic_input_size(), 1)
         target, optimiser, name = critic.copy(), Adam(critic), f"critic{len(self.critics)}"
         self.parts |= {name: critic, f"{name}_target": target, f"{name}_adam": optimiser}
         self.critics.append((critic, target, optimiser))

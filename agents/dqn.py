@@ -25,7 +25,7 @@ class DQN(OffPolicyAgent):
         super().__init__(config, setup)
         self.choices = Choices(setup.action_space, config, flat=config.head == "flat")
         outputs = self.choices.heads * self.choices.options + config.dueling
-        self.network = Network([self.observation_size, *config.hidden, outputs], self.random, setup.device)
+        self.network = self.new_network(self.observation_size, outputs)
         self.target, self.optimiser = self.network.copy(), Adam(self.network, config.max_gradient_norm)
         self.parts |= {"target": self.target, "adam": self.optimiser}
 

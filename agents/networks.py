@@ -18,8 +18,11 @@ from reacharm.common.state import State
 class Network:
     """Linear layers with ReLU between them."""
 
-    def __init__(self, sizes: Sequence[int], random: np.random.Generator, device: str = "cpu") -> None:
-        self.sizes = sizes
+    def __init__(
+        self, sizes: Sequence[int], random: np.random.Generator, device: str = "cpu", bfloat16: bool = False
+    ) -> None:
+        """With `bfloat16`, hidden layers compute in it while learning. Weights and outputs stay float32."""
+        self.sizes, self._bfloat16 = sizes, bfloat16
         # Each layer is a matrix whose last row is the bias, drawn as torch.nn.Linear draws it.
         blocks = [
             random.uniform(-1, 1, (inputs + 1, outputs)) / inputs**0.5 for inputs, outputs in pairwise(sizes)
@@ -35,13 +38,16 @@ class Network:
 
     def __call__(self, values: Tensor) -> Tensor:
         """(batch, inputs) to (batch, outputs)."""
+        coarse = self._bfloat16 and not torch.is_inference_mode_enabled()
         for matrix, bias in self.layers[:-1]:
+            if coarse:
+                values, matrix, bias = values.bfloat16(), matrix.bfloat16(), bias.bfloat16()
             values = torch.addmm(bias, values, matrix).relu_()
         matrix, bias = self.layers[-1]
-        return torch.addmm(bias, values, matrix)
+        return torch.addmm(bias, values.float(), matrix)
 
     def copy(self) -> "Network":
-        twin = Network(self.sizes, np.random.default_rng(0), str(self.weights.device))
+        twin = Network(self.sizes, np.random.default_rng(0), str(self.weights.device), self._bfloat16)
         twin.weights.copy_(self.weights)
         return twin
 
@@ -74,7 +80,8 @@ class Adam:
         self._square.lerp_(gradient.square_(), 1 - 0.999)
         # Both averages start at zero, which makes the early ones too small by these factors.
         mean_bias, root_bias = 1 - 0.9**self._steps, math.sqrt(1 - 0.999**self._steps)
-        spread = self._square.sqrt().add_(1e-8 * root_bias)
+        # A dead unit leaves exact zeros, whose square root takes a slow path.
+        spread = self._square.add(1e-30).sqrt_().add_(1e-8 * root_bias)
         self._network.weights.addcdiv_(self._mean, spread, value=-learning_rate * root_bias / mean_bias)
 
     def get_state(self) -> State:

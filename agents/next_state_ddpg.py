@@ -18,8 +18,7 @@ from reacharm.agents.off_policy import Batch
 class NextStateDDPG(DDPG):
     def __init__(self, config: DDPGConfig, setup: Setup) -> None:
         super().__init__(config, setup)
-        sizes = [self.observation_size + self.action_size, *config.hidden, self.observation_size]
-        self.model = Network(sizes, self.random, setup.device)
+        self.model = self.new_network(self.observation_size + self.action_size, self.observation_size)
         self.model_optimiser = Adam(self.model)
         self.parts |= {"model": self.model, "model_adam": self.model_optimiser}
 

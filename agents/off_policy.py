@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from reacharm.agents.agent import Agent, Setup, Transitions
 from reacharm.agents.config import OffPolicyConfig
+from reacharm.agents.networks import Network
 from reacharm.agents.replay import Replay
 from reacharm.common.arrays import Array
 from reacharm.common.errors import InputError, RunError
@@ -90,6 +91,11 @@ class OffPolicyAgent(Agent):
             if not math.isfinite(loss.item()):
                 raise RunError(f"The TD loss diverged at update {self.updates:,}; try a lower learning_rate.")
         return loss
+
+    def new_network(self, inputs: int, outputs: int) -> Network:
+        return Network(
+            [inputs, *self.config.hidden, outputs], self.random, self.setup.device, self.config.bfloat16
+        )
 
     def tensor(self, values: Array) -> Tensor:
         return torch.as_tensor(values, device=self.setup.device)

@@ -71,6 +71,7 @@ def worst_miss(agent_class, **settings):
     [
         (DDPG, {}),
         (DDPG, {"n_steps": 3, "noise": "ornstein-uhlenbeck"}),
+        (DDPG, {"bfloat16": True}),
         (TD3, {}),
         (NextStateDDPG, {"critic_sees_next_state": True}),
     ],
@@ -167,3 +168,14 @@ def test_our_adam_takes_the_steps_of_torchs():
         (theirs(inputs) - 1).square().mean().backward()
         reference.step()
     torch.testing.assert_close(ours.weights, theirs.weights)
+
+
+def test_bfloat16_learns_near_float32_and_acts_in_it():
+    plain, coarse = (
+        Network([20, 400, 300, 2], np.random.default_rng(0), bfloat16=on) for on in (False, True)
+    )
+    inputs = torch.randn(64, 20, generator=torch.Generator().manual_seed(0))
+    exact, rough = (torch.autograd.grad(net(inputs).sum(), net.parameters[2])[0] for net in (plain, coarse))
+    assert 0 < (rough - exact).norm() < 0.05 * exact.norm()
+    with torch.inference_mode():
+        assert torch.equal(plain(inputs), coarse(inputs))
