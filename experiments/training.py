@@ -1,41 +1,41 @@
 """`train` and `resume`: from settings to a finished run."""
 
-import json
 import shlex
 import time
-from contextlib import closing
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 from reacharm.agents.agent import HasOwnLoop
-from reacharm.common.errors import InputError
-from reacharm.common.files import write_text
-from reacharm.common.state import load_state, save_state
+from reacharm.common.errors import InputError, MachineError, RunError
 from reacharm.experiments import workbench
 from reacharm.experiments.config import RunConfig
-from reacharm.experiments.interrupts import Interrupted, deferred_signals
-from reacharm.experiments.loop import Loop
+from reacharm.experiments.evaluation import evaluate
+from reacharm.experiments.finishing import finish
+from reacharm.experiments.interrupts import Interrupted, deferred_signals, raised_signals
+from reacharm.experiments.learning import Learning
 from reacharm.experiments.monitor import Monitor
 from reacharm.experiments.plan import OwnCode, Plan, make_plan
 from reacharm.experiments.progress import ProgressBar
-from reacharm.experiments.reach_problem import ReachProblem
 from reacharm.experiments.run_folder import (
     CHECKPOINT,
-    CURVES,
+    POLICY,
     RESULT,
-    VIDEO,
     create_run,
+    discard_if_untrained,
     file_in,
     open_run,
     sole_writer,
     write_config,
 )
 from reacharm.experiments.workbench import Workbench
-from reacharm.robot.inspection import weakness
+from reacharm.robot.inspection import tip_advice, weakness
 
-FILMED_EPISODES = 3
+MACHINE_SETTINGS = ("cores", "device")
+"""What a run that has moved to another machine may change, for one resume."""
+_NO_EARLY_STOP = {"stop_when_solved": False, "stop_at_success": None, "seconds": None}
 
 
 @dataclass(frozen=True)
@@ -57,108 +57,119 @@ def train(
     plan = make_plan(settings, config)
     if plan.arm is not None and (problem := weakness(plan.arm)):
         raise InputError(problem)
-    # Whatever can refuse the plan does so before a folder is made.
     with workbench.for_training(plan) as bench:
         folder = create_run(plan, out)
-        with sole_writer(folder):
-            return _run(folder, plan, bench, quiet, started)
+        try:
+            with sole_writer(folder):
+                return _run(folder, plan, bench, quiet, started)
+        except Exception:
+            discard_if_untrained(folder)
+            raise
 
 
 def resume(
-    run: str | Path, steps: int | None = None, quiet: bool = False, started: float | None = None, **own: Any
+    run: str | Path, steps: int | None = None, quiet: bool = False, started: float | None = None, **given: Any
 ) -> Trained:
     """Go on from a run's last checkpoint, to a new total of `steps` if given.
 
-    A run that used your own `reward`, `agent` or `env` needs it again here.
+    A run that used your own `reward`, `agent` or `env` needs it again here. `cores` and `device` may change.
     `started` is the `time.monotonic()` from which its seconds count, if that is earlier than this call.
     """
     started, folder = started or time.monotonic(), Path(run)
-    plan = open_run(folder, OwnCode(**own))
-    if steps is not None:
-        longer = RunConfig.parse(dict(plan.config.run) | {"steps": steps, "stop_when_solved": False}, "run")
-        plan = replace(plan, config=replace(plan.config, run=longer))
-    with sole_writer(folder), workbench.for_training(plan) as bench:
-        return _run(folder, plan, bench, quiet, started, extend=steps is not None)
+    machine = {name: given.pop(name) for name in MACHINE_SETTINGS if name in given}
+    own_parts = {field.name for field in fields(OwnCode)}
+    for name, value in sorted(given.items()):
+        if name not in own_parts or (name != "env" and isinstance(value, str)):
+            raise InputError(f"A resumed run keeps its settings, so {name} cannot be given.")
+    saved = open_run(folder, OwnCode(**given))
+    plan = saved if steps is None else _with_run(saved, {"steps": steps} | _NO_EARLY_STOP)
+    extension = plan if plan.config != saved.config else None
+    plan = _with_run(plan, machine)
+
+    with sole_writer(folder):
+        # Shared without its checkpoint. Starting over would destroy the policy.
+        if (folder / RESULT).exists() and not file_in(folder, CHECKPOINT).exists():
+            if extension is not None:
+                raise InputError(f"{folder} has no {CHECKPOINT}, so it cannot be extended. {_anew(folder)}")
+            with closing(ProgressBar(1, quiet)) as bar:
+                bar.say(f"{folder} has finished training.")
+            return Trained(folder, evaluate(folder, agent=plan.own.agent, env=plan.own.env))
+        with workbench.for_training(plan) as bench:
+            return _run(folder, plan, bench, quiet, started, extension)
 
 
 def _run(
-    folder: Path, plan: Plan, bench: Workbench, quiet: bool, started: float, extend: bool = False
+    folder: Path, plan: Plan, bench: Workbench, quiet: bool, started: float, extension: Plan | None = None
 ) -> Trained:
-    run = plan.config.run
-    with (
-        deferred_signals() as signals,
-        closing(ProgressBar(run.steps, quiet)) as bar,
-        closing(Monitor(folder, run, bench.problem, bar, started)) as monitor,
-    ):
-        bar.say(f"Training {plan.config.caption} in {folder}, for up to {run.steps:,} steps.")
-        for repair in plan.arm.description.repairs if plan.arm else ():
-            bar.say(f"Repair: {repair}")
-        if isinstance(agent := bench.agent, HasOwnLoop):
-
-            def go_on(steps: int) -> bool:
-                monitor.watch(bench.agent, steps)
-                return not (signals or monitor.is_done(steps))
-
-            agent.run(bench.problem.training_envs(), go_on)
-            note = "Stopped. A baseline cannot go on midway; start it over with"
-        else:
-            loop = Loop(agent, bench.problem.training_envs())
-            _restore(folder, loop, monitor)
-            if extend:
-                if run.steps <= loop.steps:
-                    raise InputError(f"{folder} has done {loop.steps:,} steps; --steps is the new total.")
-                write_config(folder, plan.config)
-            _learn(folder, loop, monitor, run.checkpoint_seconds, signals)
-            note = f"Saved at step {loop.steps:,}. Go on with"
-    if signals:
-        raise Interrupted(f"{note}: reacharm train --resume {shlex.quote(str(folder))}", signals[0])
-    return _finish(folder, plan, bench, monitor)
+    run, command = plan.config.run, _resume_command(folder, plan)
+    with _saying_what_is_kept(folder, command):
+        with (
+            deferred_signals() as signals,
+            closing(ProgressBar(run.steps, quiet)) as bar,
+            closing(Monitor(folder, run, bench.problem, bar, started)) as monitor,
+        ):
+            learning = Learning(folder, bench, monitor)
+            if extension is not None:
+                _extend(folder, extension, bench, learning)
+            bar.advance_to(learning.steps)
+            for line in _announcement(folder, plan, learning):
+                bar.say(line)
+            learning.run(run.checkpoint_seconds, signals)
+        if signals and (folder / CHECKPOINT).exists():
+            raise Interrupted(f"Saved at step {learning.steps:,}. Go on with: {command}", signals[0])
+        if signals:
+            raise Interrupted(f"A baseline cannot go on midway. Start it over with: {command}", signals[0])
+        with raised_signals(f"Training is done and saved. For the result and pictures: {command}"):
+            return Trained(folder, finish(folder, plan.config, bench, monitor))
 
 
-def _restore(folder: Path, loop: Loop, monitor: Monitor) -> None:
-    if (path := file_in(folder, CHECKPOINT)).exists():
-        state = load_state(path)
-        with workbench.damaged_if_wrong(path):
-            loop.set_state(state["loop"])
-            monitor.set_state(state["monitor"])
+def _with_run(plan: Plan, changes: dict[str, Any]) -> Plan:
+    run = RunConfig.parse(dict(plan.config.run) | changes, "run")
+    return replace(plan, config=replace(plan.config, run=run))
 
 
-def _learn(folder: Path, loop: Loop, monitor: Monitor, save_every: float, signals: list[int]) -> None:
-    """Saving changes nothing in the run, so it may go by the clock."""
-    saved_at, done = time.monotonic(), monitor.is_done(loop.steps)
-    while not done:
-        loop.advance()
-        monitor.watch(loop.agent, loop.steps)
-        done = bool(signals) or monitor.is_done(loop.steps)
-        if done or time.monotonic() - saved_at >= save_every:
-            save_state(folder / CHECKPOINT, {"loop": loop.get_state(), "monitor": monitor.get_state()})
-            saved_at = time.monotonic()
+def _extend(folder: Path, plan: Plan, bench: Workbench, learning: Learning) -> None:
+    if isinstance(bench.agent, HasOwnLoop) and learning.restored:
+        raise InputError(f"{folder} is a baseline's finished run, which cannot be extended. {_anew(folder)}")
+    if plan.config.run.steps <= learning.steps:
+        raise InputError(f"{folder} has done {learning.steps:,} steps, and --steps is the new total.")
+    write_config(folder, plan.config)
 
 
-def _finish(folder: Path, plan: Plan, bench: Workbench, monitor: Monitor) -> Trained:
-    """Score the best policy, then draw its curves while another core films it."""
-    monitor.save_best()
-    bench.agent.set_policy(monitor.best_policy)
-    result = bench.problem.evaluate(bench.agent, plan.config.run.evaluation_episodes)
-    write_text(folder / RESULT, json.dumps(result, indent=2) + "\n")
+def _announcement(folder: Path, plan: Plan, learning: Learning) -> Iterator[str]:
+    steps = plan.config.run.steps
+    if learning.is_done:
+        yield f"{folder} has finished training, after {learning.steps:,} steps."
+        return
+    if not learning.restored and (folder / POLICY).exists():
+        yield f"{folder} has no checkpoint, so it starts over. A baseline saves none until its end."
+    start = f"from step {learning.steps:,} up to" if learning.restored else "for up to"
+    yield f"Training {plan.config.caption} in {folder}, {start} {steps:,} steps."
+    if (warmup := getattr(plan.config.agent, "warmup_steps", 0)) >= steps:
+        yield f"warning: it will learn nothing, as learning starts after warmup_steps = {warmup:,}."
+    yield from (f"Repair: {repair}" for repair in (plan.arm.description.repairs if plan.arm else ()))
+    if plan.arm is not None and (advice := tip_advice(plan.arm)):
+        yield advice
 
-    filming = None
-    if isinstance(problem := bench.problem, ReachProblem) and plan.config.run.video:
-        from reacharm.experiments.video import record_video
 
-        played = problem.trajectories(bench.agent, FILMED_EPISODES)
-        arguments = (
-            (folder / VIDEO).absolute(),
-            problem.arm,
-            played,
-            plan.config.caption,
-            problem.task.tolerance,
-        )
-        filming = bench.hosts[-1].create(partial, record_video, *arguments)
-        filming.send("__call__")
-    from reacharm.experiments.figures import plot_learning_curves
+@contextmanager
+def _saying_what_is_kept(folder: Path, command: str) -> Iterator[None]:
+    try:
+        yield
+    except RunError as error:
+        if isinstance(error, MachineError) and (folder / CHECKPOINT).exists():
+            raise MachineError(f"{error}\nThe last checkpoint is safe. Go on with: {command}") from error
+        if (folder / POLICY).exists():
+            raise type(error)(f"{error}\nThe best policy so far stays in {folder}.") from error
+        raise
 
-    plot_learning_curves(folder / CURVES, monitor.rows, plan.config.caption)
-    if filming is not None:
-        filming.receive()
-    return Trained(folder, result)
+
+def _resume_command(folder: Path, plan: Plan) -> str:
+    if own := [f"{name}=..." for name, part in vars(plan.own).items() if callable(part)]:
+        return f"resume({str(folder)!r}, {', '.join(own)})"
+    env = ["--env", plan.own.env] if isinstance(plan.own.env, str) and ":" in plan.own.env else []
+    return shlex.join(["reacharm", "train", "--resume", str(folder), *env])
+
+
+def _anew(folder: Path) -> str:
+    return f"Train a new one with --config {shlex.quote(str(folder / 'config.toml'))} --steps N."
