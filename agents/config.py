@@ -26,6 +26,8 @@ _CLASSIC = {
 class AgentConfig(Settings):
     presets: ClassVar[Presets] = {}
     """Named recipes: values for this section, and for `[run]` under the key "run"."""
+    run_defaults: ClassVar[dict[str, Any]] = {}
+    """Values for `[run]` that suit this agent on the reach task."""
 
     name: str
     discount: float = Field(0.7, ge=0, le=1)
@@ -64,12 +66,14 @@ class DDPGConfig(OffPolicyConfig):
             "actor_learning_rate": 1e-3,
             "actor_delay": 1,
             "target_rate": 0.01,
+            "noise": "gaussian",
             "noise_scale": 0.1,
             "noise_spread": 1.0,
             "saturation_penalty": 0.0,
             "smoothness_penalty": 0.0,
         }
     }
+    run_defaults: ClassVar[dict[str, Any]] = {"max_jitter": 0.0075}
 
     name: str = "ddpg"
     actor_learning_rate: PositiveFloat = 6e-3
@@ -126,6 +130,7 @@ class DQNConfig(OffPolicyConfig, DiscreteConfig):
             "target_interval": 200,
         }
     }
+    run_defaults: ClassVar[dict[str, Any]] = {"steps": 480_000, "validate_every": 20_000}
 
     name: str = "dqn"
     hidden: tuple[PositiveInt, ...] = (128, 128)
@@ -143,6 +148,8 @@ class DQNConfig(OffPolicyConfig, DiscreteConfig):
 
 
 class QLearningConfig(DiscreteConfig):
+    run_defaults: ClassVar[dict[str, Any]] = {"steps": 1_000_000, "validate_every": 100_000}
+
     name: str = "q-learning"
     learning_rate: float = Field(0.1, gt=0, le=1)
     """α"""

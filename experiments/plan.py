@@ -35,12 +35,18 @@ class OwnCode:
     agent: type[Agent] | None = None
     env: Callable[[], gymnasium.Env[Any, Any]] | str | None = None
 
+    def __post_init__(self) -> None:
+        if self.agent is not None and not (isinstance(self.agent, type) and issubclass(self.agent, Agent)):
+            raise InputError(f"Your own agent must be a subclass of Agent, but got {self.agent!r}.")
+
 
 @dataclass(frozen=True)
 class Plan:
     config: Config
     arm: Arm | None
     own: OwnCode
+    changed: frozenset[str] = frozenset()
+    """The settings of [agent] and [run] that the user moved from what they would have been."""
 
 
 def make_plan(settings: Mapping[str, Any], file: str | Path | None = None) -> Plan:
@@ -50,7 +56,11 @@ def make_plan(settings: Mapping[str, Any], file: str | Path | None = None) -> Pl
         name: flat[name] for name in ("reward", "agent", "env") if callable(flat.get(name))
     }
     flat |= {name: name_of(value) for name, value in code.items()}
-    given = merge(read_config_file(Path(file)) if file else {}, _into_sections(flat))
+    from_file = read_config_file(Path(file)) if file is not None else {}
+    for name, rival in (("target", "target_box"), ("target_box", "target")):
+        if flat.get(name) is not None:
+            from_file.get("task", {}).pop(rival, None)
+    given = merge(from_file, _into_sections(flat))
     own = OwnCode(code.get("reward"), code.get("agent"), code.get("env", given["run"].get("env")))
 
     name = given["agent"].setdefault("name", "ddpg")
@@ -59,7 +69,8 @@ def make_plan(settings: Mapping[str, Any], file: str | Path | None = None) -> Pl
     _refuse_other_agents_settings(given["agent"], model)
     if "steps" in given["run"]:
         given["run"].setdefault("stop_when_solved", False)
-    chosen = merge(presets.preset(run.preset, model, on_arm=run.env is None), given)
+    preset = presets.preset(run.preset, model, on_arm=run.env is None)
+    chosen = merge(preset, given)
 
     arm = arm_config = task = None
     if run.env is None:
@@ -68,17 +79,18 @@ def make_plan(settings: Mapping[str, Any], file: str | Path | None = None) -> Pl
         arm = load_arm(arm_config)
         task = fit_task(task, arm)
         derived = presets.for_arm(arm, task, model)
-        derived["run"] |= getattr(model, "run_defaults", {})
     else:
         for setting in [*given["arm"], *given["task"]]:
             raise InputError(f"{setting} is a setting of the reach task, which {run.env} would ignore.")
-        derived = presets.for_gymnasium(model)
+        derived = merge(presets.for_gymnasium(model), {"run": {"video": False, "stop_when_solved": False}})
     derived["agent"] = _known_to(model, derived["agent"])
     if chosen["agent"].get("critic_sees_next_state"):
         derived["agent"]["n_steps"] = 1
     final = merge(derived, chosen)
     agent, run = model.parse(final["agent"], "agent"), RunConfig.parse(final["run"], "run")
-    return Plan(Config(arm_config, task, agent, run), arm, own)
+    usual = merge(derived, preset)
+    changed = _changed(agent, usual["agent"]) | _changed(run, usual["run"])
+    return Plan(Config(arm_config, task, agent, run), arm, own, changed)
 
 
 def agent_model(name: Any, own: OwnCode) -> type[AgentConfig]:
@@ -111,12 +123,17 @@ def _into_sections(flat: Mapping[str, Any]) -> Tables:
     return tables
 
 
+def _changed(section: Settings, usual: Mapping[str, Any]) -> frozenset[str]:
+    fields = type(section).model_fields
+    return frozenset(name for name, value in section if value != usual.get(name, fields[name].default))
+
+
 def _known_to(model: type[AgentConfig], values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if name in model.model_fields}
 
 
 def _refuse_other_agents_settings(values: Mapping[str, Any], model: type[AgentConfig]) -> None:
-    for setting in values.keys() - model.model_fields.keys():
+    for setting in sorted(values.keys() - model.model_fields.keys()):
         if users := [name for name, (other, _) in AGENTS.items() if setting in other.model_fields]:
             raise InputError(f"{values['name']} would ignore {setting}, which is for {', '.join(users)}.")
         for section, other in FIXED_SECTIONS.items():

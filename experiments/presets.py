@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from reacharm.agents.config import AgentConfig, DDPGConfig, DQNConfig, OffPolicyConfig, QLearningConfig
+from reacharm.agents.config import AgentConfig, OffPolicyConfig, QLearningConfig
 from reacharm.common.errors import InputError
 from reacharm.envs.config import TaskConfig
 from reacharm.envs.rewards import REWARDS
@@ -15,17 +15,18 @@ TRAINING_TASK = {"terminate_on_success": False}
 """An episode that goes on after arrival teaches holding."""
 PLAIN_TASK = {"control": "torque", "guidance": "none", "reward": "distance", "terminate_on_success": True}
 
-# With no joint goal to steer by, an agent must look far enough ahead to see past a joint limit.
+# With no course to follow, an agent must look, and stray, far enough to find its way round a joint limit.
 _FAR_SIGHTED: Values = {
-    "discount": 0.95,
+    "discount": 0.96,
     "n_steps": 3,
-    "hindsight": 0.3,
+    "hindsight": 0.6,
     "batch_size": 256,
-    "learning_rate": 5e-3,
-    "actor_learning_rate": 2e-3,
-    "smoothness_penalty": 1.0,
+    "learning_rate": 4e-3,
+    "actor_learning_rate": 1.5e-3,
+    "noise": "ornstein-uhlenbeck",
+    "noise_scale": 0.5,
+    "smoothness_penalty": 0.3,
 }
-_SPARSE: Values = {"hindsight": 0.8, "learning_rate": 3e-3, "actor_learning_rate": 1e-3}
 # Cautious values, for an env of which we know nothing.
 _ANY_ENV: Values = {
     "discount": 0.99,
@@ -46,21 +47,18 @@ _ANY_ENV: Values = {
 def for_arm(arm: Arm, task: TaskConfig, agent: type[AgentConfig]) -> Tables:
     """The caller drops the values that `agent` has no setting for."""
     settings: Values = {"max_value": 0.0} if task.reward in REWARDS else {}
-    run: Values = {"max_jitter": 0.0075} if issubclass(agent, DDPGConfig) else {}
-    if issubclass(agent, DQNConfig):
-        run |= {"steps": 640_000, "validate_every": 40_000}
+    run: Values = dict(agent.run_defaults)
     if task.control == "torque" and arm.joint_count > 3:
         run |= {"steps": 1_000_000, "validate_every": 50_000}
     if task.guidance == "none" or task.reward != "dense":
-        settings |= _FAR_SIGHTED | (_SPARSE if task.reward == "sparse" else {})
-        run |= {"steps": 2_000_000, "validate_every": 100_000}
+        settings |= _FAR_SIGHTED
+        run |= {"steps": 800_000 if task.reward == "sparse" else 1_300_000, "validate_every": 50_000}
     if issubclass(agent, QLearningConfig):
         # The table can afford two numbers a joint: the observation's second and third blocks, speed and error.
         features = range(
             arm.joint_count, 2 * arm.joint_count + (arm.joint_count if task.guidance == "ik" else 3)
         )
         settings |= {"features": tuple(features), "feature_limit": 0.5}
-        run |= {"steps": 1_000_000, "validate_every": 100_000}
     return {"agent": settings, "run": run}
 
 

@@ -42,7 +42,6 @@ _STOCK_DDPG = _STOCK_OFF_POLICY | {
 
 class BaselineConfig(AgentConfig):
     run_defaults: ClassVar[Values] = {"steps": 100_000}
-    """Tuned values for `[run]`, on an arm."""
 
     discount: float = Field(0.7, ge=0, le=1)
     hidden: tuple[PositiveInt, ...] = (64, 64, 64)
