@@ -1,5 +1,6 @@
 """Errors that a user can mend. The commands print them as a sentence, with no traceback."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -9,7 +10,11 @@ class InputError(ValueError):
 
 
 class RunError(RuntimeError):
-    """The work could not go on, such as after a diverging loss or a dead worker."""
+    """The work could not go on, such as after a diverging loss."""
+
+
+class MachineError(RunError):
+    """The machine failed the work, as with a full disk or a dead worker. Another try may succeed."""
 
 
 def unknown_name(kind: str, name: str, valid: Iterable[str]) -> str:
@@ -18,3 +23,9 @@ def unknown_name(kind: str, name: str, valid: Iterable[str]) -> str:
     nearest = get_close_matches(name, names, n=1)
     hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(names)}."
     return f"Unknown {kind} {name!r}: {hint}"
+
+
+def printable(text: str) -> str:
+    """`text` without colours, and with control characters spelt out. Names from a file may hold anything."""
+    plain = re.sub(r"\x1b\[[\d;]*m", "", text)
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in plain)

@@ -1,12 +1,13 @@
 """Writing files so that a crash leaves the old one or the new one, never half of either."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from reacharm.common.errors import InputError, RunError
+from reacharm.common.errors import InputError, MachineError
 
 
 def check_output(path: str | Path, suffixes: Sequence[str]) -> None:
@@ -25,16 +26,26 @@ def written_whole(path: str | Path, suffixes: Sequence[str] = ()) -> Iterator[Pa
         if suffixes:
             check_output(path, suffixes)
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".draft-", dir=path.parent) as folder:
+        with tempfile.TemporaryDirectory(prefix=_draft_prefix(path), dir=path.parent) as folder:
             draft = Path(folder, "draft" + path.suffix.lower())
             yield draft
             with draft.open("rb+") as file:
                 os.fsync(file.fileno())
             draft.replace(path)
     except OSError as error:
-        raise RunError(f"Could not write {path}: {error.strerror or error}.") from error
+        raise MachineError(f"Could not write {path}: {error.strerror or error}.") from error
 
 
 def write_text(path: Path, text: str) -> None:
     with written_whole(path) as draft:
         draft.write_text(text, encoding="utf-8", newline="")
+
+
+def remove_drafts(path: Path) -> None:
+    """Clear away what a process that was killed while it wrote `path` left behind."""
+    for folder in path.parent.glob(_draft_prefix(path) + "*"):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _draft_prefix(path: Path) -> str:
+    return f".draft-{path.name[:32]}-"

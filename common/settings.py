@@ -2,23 +2,29 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from reacharm.common.errors import InputError, unknown_name
 
+# A schema names a bound in JSON's way, or in pydantic's if the field has a validator of its own.
 _BOUNDS = {
     "minimum": "at least",
+    "ge": "at least",
     "exclusiveMinimum": "above",
+    "gt": "above",
     "maximum": "at most",
+    "le": "at most",
     "exclusiveMaximum": "below",
+    "lt": "below",
 }
 
 
 def _whole_number(value: Any) -> Any:
     """Let text such as "1e6" count as an integer."""
-    return float(value) if isinstance(value, str) and re.fullmatch(r"[\d.]+[eE]\+?\d+", value) else value
+    is_scientific = isinstance(value, str) and re.fullmatch(r"-?\d+\.?\d*[eE]\+?\d+", value)
+    return float(value) if is_scientific else value
 
 
 Count = Annotated[int, BeforeValidator(_whole_number)]
@@ -28,16 +34,25 @@ class Settings(BaseModel):
     """Immutable, validated settings. A field's docstring is its help text."""
 
     model_config = ConfigDict(
-        frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+        defer_build=True,
     )
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, values: Any) -> Any:
-        if isinstance(values, Mapping):
-            for key in values:
-                if key not in cls.model_fields:
-                    raise ValueError(unknown_name("setting", str(key), cls.model_fields))
+    def _refuse_what_pydantic_lets_pass(cls, values: Any) -> Any:
+        for key, value in values.items() if isinstance(values, Mapping) else ():
+            if key not in cls.model_fields:
+                raise ValueError(unknown_name("setting", str(key), cls.model_fields))
+            kind = cls.model_fields[key].annotation
+            if isinstance(value, bool) and not {bool, Any} & {
+                kind,
+                *get_args(kind),
+            }:  # it would count as 0 or 1
+                raise ValueError(f"{key} is not a switch, but got {str(value).lower()}.")
         return values
 
     @classmethod
@@ -46,18 +61,28 @@ class Settings(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            first = error.errors()[0]
-        where = ".".join(str(part) for part in (section, *first["loc"]) if part != "")
+            first, *others = error.errors()
+        place = first["loc"]
+        # A value that fits no part of a union gives an error for each part, named after that part.
+        same_value = [
+            other for other in others if other["loc"][:-1] == place[:-1] and other["input"] is first["input"]
+        ]
         if first["type"] == "value_error":
             message = first["msg"].removeprefix("Value error, ")
-        elif first["type"].startswith(("greater_than", "less_than")) and len(first["loc"]) == 1:
-            message = f"must be {cls._range_of(str(first['loc'][0]))}, but got {first['input']}."
+        elif first["type"].startswith(("greater_than", "less_than")) and len(place) == 1:
+            message = f"must be {cls._range_of(str(place[0]))}, but got {first['input']}."
+        elif first["type"] == "missing" and isinstance(place[-1], int):
+            place, message = place[:-1], f"has too few values: {first['input']!r}."
+        elif same_value and same_value[-1]["type"] == "literal_error" and len(place) > 1:
+            names = same_value[-1]["ctx"]["expected"]
+            place, message = place[:-1], f"must be a number, {names}, but got {first['input']!r}."
         else:
             message = f"{first['msg']}, but got {first['input']!r}."
+        where = ".".join(str(part) for part in (section, *place) if part != "")
         raise InputError(f"{where}: {message}" if where else message)
 
     @classmethod
     def _range_of(cls, name: str) -> str:
         schema = cls.model_json_schema()["properties"][name]
-        bounds = schema.get("anyOf", [schema])[0]
+        bounds = schema | schema.get("anyOf", [{}])[0]
         return " and ".join(f"{words} {bounds[key]:,}" for key, words in _BOUNDS.items() if key in bounds)

@@ -1,8 +1,10 @@
 """State as arrays and JSON, in one safetensors file. Reading it executes nothing."""
 
 import json
+import zlib
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, unquote
 
 import numpy as np
 import safetensors
@@ -18,12 +20,14 @@ State = dict[str, Any]
 
 def save_state(path: Path, state: State) -> None:
     arrays: dict[str, Array] = {}
-    values = _split(state, "", arrays)
+    values = json.dumps(_split(state, "", arrays), default=_plain_number)
+    # One entry: safetensors writes several in random order, and equal states should give equal files.
+    notes = {"values": f"{values}\n{_checksum(values, arrays)}"}
     with written_whole(path) as draft:
         draft.touch()
         usual_mode = draft.stat().st_mode
         try:
-            safetensors.numpy.save_file(arrays, draft, {"values": json.dumps(values)})
+            safetensors.numpy.save_file(arrays, draft, notes)
         except safetensors.SafetensorError as error:
             raise OSError(str(error)) from None
         draft.chmod(usual_mode)  # safetensors makes a file that only its owner can read
@@ -32,24 +36,57 @@ def save_state(path: Path, state: State) -> None:
 def load_state(path: Path) -> State:
     try:
         with safetensors.safe_open(path, "np") as file:
-            state: State = json.loads(file.metadata()["values"])
-            for name in file.keys():  # noqa: SIM118 (not a dict)
-                *parents, leaf = name.split("/")
-                branch = state
-                for parent in parents:
-                    branch = branch[parent]
-                branch[leaf] = file.get_tensor(name)
-    except (safetensors.SafetensorError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged: {error}") from None
+            values, _, checksum = file.metadata()["values"].partition("\n")
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+        if checksum and checksum != _checksum(values, arrays):
+            raise ValueError("its checksum has changed")
+        state: State = json.loads(values)
+        for name, array in arrays.items():
+            *parents, leaf = map(unquote, name.split("/"))
+            branch = state
+            for parent in parents:
+                branch = branch[parent]
+            branch[leaf] = array
+    except (
+        safetensors.SafetensorError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+    ) as error:
+        raise InputError(f"{path} is damaged: {error}. Restore it from a copy of the run.") from None
     return state
+
+
+def is_finite(state: State) -> bool:
+    """Whether every array is free of NaN and infinity."""
+    arrays: dict[str, Array] = {}
+    _split(state, "", arrays)
+    return all(np.isfinite(array).all() for array in arrays.values())
 
 
 def _split(state: State, prefix: str, arrays: dict[str, Array]) -> State:
     """Move the arrays into `arrays`, under their paths, and return the rest."""
     values = {}
     for key, value in state.items():
+        name = prefix + quote(str(key), safe="")
         if isinstance(value, np.ndarray):
-            arrays[prefix + key] = np.require(value, requirements="C")
+            arrays[name] = np.require(value, requirements="C")
         else:
-            values[key] = _split(value, f"{prefix}{key}/", arrays) if isinstance(value, dict) else value
+            values[key] = _split(value, f"{name}/", arrays) if isinstance(value, dict) else value
     return values
+
+
+def _plain_number(value: Any) -> Any:
+    if not isinstance(value, np.generic):
+        raise TypeError(f"A state holds arrays in dictionaries, and JSON values, but not this {type(value)}.")
+    return value.item()
+
+
+def _checksum(values: str, arrays: dict[str, Array]) -> str:
+    """safetensors notices a file that was cut short, but not one in which a byte has changed."""
+    checksum = zlib.crc32(values.encode())
+    for name in sorted(arrays):
+        checksum = zlib.crc32(arrays[name].data, checksum)
+    return f"{checksum:08x}"

@@ -10,6 +10,9 @@ import pickle
 import signal
 import subprocess
 import sys
+import threading
+import time
+import traceback
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -18,8 +21,9 @@ from itertools import count
 from typing import IO, Any
 
 import cloudpickle
+import psutil
 
-from reacharm.common.errors import RunError
+from reacharm.common.errors import InputError, MachineError, RunError
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
@@ -96,7 +100,7 @@ class Worker(Host):
     def __init__(self) -> None:
         super().__init__()
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
+            [sys.executable, "-P", "-u", "-m", __name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             # The same path finds the modules of a user's reward.
@@ -108,10 +112,17 @@ class Worker(Host):
         self._awaiting_reply = False
         self._stop = weakref.finalize(self, _stop, self._process)
 
+    def create(self, factory: Callable[..., Any], *arguments: Any) -> Remote:
+        try:
+            packed = cloudpickle.dumps(partial(factory, *arguments))  # it carries functions from a notebook
+        except (TypeError, ValueError, RuntimeError, pickle.PicklingError) as error:
+            raise _cannot_carry(error) from None
+        return super().create(_unpack_and_call, packed)
+
     def post(self, request: Any) -> None:
-        # cloudpickle carries functions from a notebook. A dead worker shows in `receive`.
-        with suppress(OSError, ValueError):
-            self._requests.write(cloudpickle.dumps(request) if request[1] is None else pickle.dumps(request))
+        message = pickle.dumps(request)
+        with suppress(OSError, ValueError):  # a dead worker shows in `receive`
+            self._requests.write(message)
             self._requests.flush()
 
     def send(self, request: Any) -> None:
@@ -135,7 +146,7 @@ class Worker(Host):
             return pickle.load(self._replies)
         except (EOFError, ValueError, pickle.UnpicklingError):
             self.close()
-            raise RunError(
+            raise MachineError(
                 f"A worker process ended unexpectedly, with status {self._process.returncode}."
             ) from None
 
@@ -153,13 +164,45 @@ def _stop(process: "subprocess.Popen[bytes]") -> None:
         pass
 
 
+def _unpack_and_call(packed: bytes) -> Any:
+    try:
+        build = pickle.loads(packed)
+    except (ImportError, AttributeError) as error:
+        raise _cannot_carry(error) from None
+    return build()
+
+
+def _cannot_carry(error: Exception) -> InputError:
+    return InputError(f"Your code cannot be sent to a worker process ({error}). Use one process: cores=1.")
+
+
+def _error_reply(error: Exception) -> bytes:
+    if not isinstance(error, InputError | RunError):  # a bug, whose traceback would be left behind
+        error.add_note(f"In a worker:\n{''.join(traceback.format_exception(error))}")
+    try:
+        reply: bytes = cloudpickle.dumps((None, error))
+        pickle.loads(reply)
+    except Exception:  # many errors with arguments of their own cannot be rebuilt
+        return pickle.dumps((None, RuntimeError("".join(traceback.format_exception_only(error)))))
+    return reply
+
+
+def _end_with(parent_id: int) -> None:
+    """An idle worker sees its pipe close, but a busy one would work on, and write to the run."""
+    with suppress(psutil.NoSuchProcess):
+        parent = psutil.Process(parent_id)
+        while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.2)
+    os._exit(0)
+
+
 def _serve_parent() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a stray print must not corrupt the replies
+    # A scheduler signals the whole job, and the parent needs its workers in order to save.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(
-        signal.SIGTERM, signal.SIG_IGN
-    )  # a scheduler signals the whole job; the parent needs us to save
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
     objects = _Objects()
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
         while True:
@@ -167,7 +210,7 @@ def _serve_parent() -> None:
             try:
                 reply = pickle.dumps((objects.serve(key, method, arguments), None))
             except Exception as error:
-                reply = cloudpickle.dumps((None, error))
+                reply = _error_reply(error)
             if method is not None:
                 replies.write(reply)
                 replies.flush()

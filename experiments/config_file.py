@@ -24,6 +24,8 @@ def read_toml(path: Path) -> dict[str, Any]:
         # Inside double quotes, the backslashes of a Windows path are escapes.
         hint = " Put a Windows path in single quotes." if "scape" in str(error) or "hex" in str(error) else ""
         raise InputError(f"{path} is not valid TOML: {error}.{hint}") from None
+    except RecursionError:
+        raise InputError(f"{path} is not a config: it is nested too deeply.") from None
 
 
 def read_config_file(path: Path) -> Tables:
@@ -36,6 +38,7 @@ def read_config_file(path: Path) -> Tables:
         if name not in SECTIONS:
             raise InputError(f"{path}: {unknown_name('section', name, SECTIONS)}")
     urdf = tables.get("arm", {}).get("urdf")
-    if isinstance(urdf, str) and (beside := path.parent / urdf).is_file():
+    # Every system understands forward slashes, so a config from Windows works anywhere.
+    if isinstance(urdf, str) and (beside := path.parent / urdf.replace("\\", "/")).is_file():
         tables["arm"]["urdf"] = str(beside)
     return tables

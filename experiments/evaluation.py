@@ -1,5 +1,6 @@
 """`evaluate`: score a run's best policy on the evaluation episodes."""
 
+import os
 from pathlib import Path
 from typing import Any, Literal
 
@@ -7,11 +8,11 @@ from pydantic import Field
 
 from reacharm.common.errors import InputError
 from reacharm.common.settings import Count, Settings
-from reacharm.experiments import results, workbench
+from reacharm.experiments import refusals, results, workbench
 from reacharm.experiments.config import MAX_EPISODES
 from reacharm.experiments.plan import OwnCode
 from reacharm.experiments.reach_problem import ReachProblem
-from reacharm.experiments.run_folder import open_run
+from reacharm.experiments.run_folder import open_run, unused_path
 
 
 class EvaluateOptions(Settings):
@@ -27,20 +28,27 @@ class EvaluateOptions(Settings):
     """Also write each episode's result and trajectory."""
 
 
+def default_out(run: str | Path, env: Any = None) -> Path | None:
+    """Where the command puts a run's figures. None if it has none, or may only be read."""
+    folder = Path(run)
+    on_arm = open_run(folder, OwnCode(env=env)).arm is not None
+    return unused_path(folder / "evaluation") if on_arm and os.access(folder, os.W_OK) else None
+
+
 def evaluate(run: str | Path, *, agent: Any = None, env: Any = None, **options: Any) -> dict[str, Any]:
     """The result as JSON values. `options` are those of `EvaluateOptions`; only `out` writes files."""
     asked, folder = EvaluateOptions.parse(options), Path(run)
     plan = open_run(folder, OwnCode(agent=agent, env=env))
     if asked.out is not None and asked.out.exists() and (asked.out.is_file() or any(asked.out.iterdir())):
         raise InputError(f"{asked.out} already exists and is not empty. Choose another --out.")
-    if asked.csv and asked.out is None:
-        raise InputError("csv needs a folder to write to; give out as well.")
-    if plan.arm is None and (asked.tolerance or asked.csv):
-        raise InputError(
-            f"tolerance and csv are for the reach task, and this run is on {plan.config.run.env}."
-        )
+    given = {name for name, value in asked if value and name in asked.model_fields_set}
+    for name in sorted(given - {"episodes"}) if plan.arm is None else ():
+        raise InputError(f"{name} is for the reach task, and this run is on {plan.config.run.env}.")
+    for name in sorted(given & {"csv", "figures"}) if asked.out is None else ():
+        raise InputError(f"{name} needs a folder to write to; give out as well.")
 
     episodes = asked.episodes or plan.config.run.evaluation_episodes
+    refusals.check_episodes_fit(plan, episodes)
     with workbench.for_playing(folder, plan) as bench:
         problem = bench.problem
         if not isinstance(problem, ReachProblem):

@@ -25,13 +25,19 @@ def make_env(plan: Plan, **arguments: Any) -> Env:
     if plan.own.env is None and ":" in str(source):
         # Gymnasium would import whatever stands before the colon.
         raise InputError(
-            f"This run's env {source!r} is someone's own code. If you trust it, give it as env again."
+            f"This run's env {source!r} is someone's own code. If you trust it, give --env or env= again."
         )
-    try:
-        env = gymnasium.make(source, **arguments) if isinstance(source, str) else source()
-    except (gymnasium.error.Error, ModuleNotFoundError) as error:
-        raise InputError(" ".join(str(error).split())) from None
+    env = _make_registered(source, arguments) if isinstance(source, str) else source()
+    if not isinstance(env, gymnasium.Env):
+        raise InputError(f"The function given as env must return one gymnasium.Env, but gave {env!r}.")
     return env if env.spec and env.spec.max_episode_steps else gymnasium.wrappers.TimeLimit(env, TIME_LIMIT)
+
+
+def _make_registered(name: str, arguments: dict[str, Any]) -> Env:
+    try:
+        return gymnasium.make(name, **arguments)
+    except (gymnasium.error.Error, ImportError, TypeError, ValueError) as error:
+        raise InputError(f"Cannot make the env {name!r}: {' '.join(str(error).split())}") from None
 
 
 class GymnasiumProblem:
@@ -88,7 +94,7 @@ class GymnasiumProblem:
         for first in range(0, episodes, ROUND):
             envs = self._players[: episodes - first]
             observations = [env.reset(seed=seed + first + index)[0] for index, env in enumerate(envs)]
-            starts += observations
+            starts += map(np.copy, observations)  # an env may reuse its array
             earned: list[list[float]] = [[] for _ in envs]
             running = set(range(len(envs)))
             policy.reset()

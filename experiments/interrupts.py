@@ -1,13 +1,13 @@
-"""Ctrl-C and SIGTERM as a request to stop at the next safe moment."""
+"""Ctrl-C, SIGTERM and a closed terminal, as a request to stop."""
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
 class Interrupted(KeyboardInterrupt):
-    """The run was saved and stopped. The message says how to resume it."""
+    """A signal stopped the work. For a run, the message says how to resume it."""
 
     def __init__(self, message: str, signal_number: int) -> None:
         super().__init__(message)
@@ -16,7 +16,7 @@ class Interrupted(KeyboardInterrupt):
 
 @contextmanager
 def deferred_signals() -> Iterator[list[int]]:
-    """Give a list that the signals' numbers arrive in. A second Ctrl-C acts at once."""
+    """Give a list that the signals' numbers arrive in, to act on later. A second Ctrl-C acts at once."""
     received: list[int] = []
 
     def note(number: int, _: object) -> None:
@@ -24,11 +24,32 @@ def deferred_signals() -> Iterator[list[int]]:
             raise KeyboardInterrupt
         received.append(number)
 
-    # Python lets only its main thread handle signals.
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    previous = {number: signal.signal(number, note) for number in numbers}
-    try:
+    with _handled_by(note):
         yield received
+
+
+@contextmanager
+def raised_signals(message: str) -> Iterator[None]:
+    """Turn a signal into `Interrupted` at once, so that drafts and workers are cleared away."""
+
+    def stop(number: int, _: object) -> None:
+        raise Interrupted(message, number)
+
+    with _handled_by(stop):
+        yield
+
+
+@contextmanager
+def _handled_by(handler: Callable[[int, object], None]) -> Iterator[None]:
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    # Windows has no SIGHUP, and under nohup it must stay ignored.
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+    if threading.current_thread() is not threading.main_thread():  # which alone may handle signals
+        numbers = []
+    previous = {number: signal.signal(number, handler) for number in numbers}
+    try:
+        yield
     finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+        for number, earlier in previous.items():
+            signal.signal(number, earlier)

@@ -1,7 +1,9 @@
 """The one training loop."""
 
+import numpy as np
 
 from reacharm.agents.agent import Agent, TrainingEnvs, Transitions
+from reacharm.common.errors import RunError
 from reacharm.common.state import State
 
 
@@ -13,6 +15,8 @@ class Loop:
     def advance(self) -> None:
         """Step every env once. The agent learns from earlier steps while the workers simulate this one."""
         actions = self.agent.explore(self._observations, self.steps)
+        if not np.isfinite(actions).all():
+            raise RunError(f"The actions diverged at step {self.steps:,}; try a lower learning_rate.")
         self._envs.send(actions)
         self.agent.learn(self.steps)
         observations, rewards, terminated, truncated, info = self._envs.receive()
@@ -27,6 +31,8 @@ class Loop:
         return parts | {"observations": self._observations, "steps": self.steps}
 
     def set_state(self, state: State) -> None:
+        if state["observations"].shape != self._observations.shape:
+            raise ValueError(f"its observations have shape {state['observations'].shape}")
         self.agent.set_state(state["agent"])
         self._envs.set_state(state["envs"])
-        self._observations, self.steps = state["observations"], state["steps"]
+        self._observations, self.steps = state["observations"], int(state["steps"])

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from reacharm.agents.agent import Agent
-from reacharm.common.errors import InputError
-from reacharm.common.state import State, save_state
+from reacharm.common.errors import InputError, RunError
+from reacharm.common.state import State, is_finite, save_state
 from reacharm.experiments.config import RunConfig
 from reacharm.experiments.problem import Problem, Score
 from reacharm.experiments.progress import ProgressBar
@@ -70,6 +70,8 @@ class Monitor:
 
     def _validate(self, agent: Agent, steps: int) -> None:
         seconds = self._seconds()
+        if not is_finite(agent.get_policy()):
+            raise RunError(f"The weights diverged by step {steps:,}; try a lower learning_rate.")
         score = self._problem.validate(agent, self.best)
         if self.best is None or score.rank >= self.best.rank:
             self.best, self.best_policy = score, agent.get_policy()

@@ -2,16 +2,19 @@
 
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+from reacharm.common.errors import printable
 
 
 class ProgressBar:
     def __init__(self, total_steps: int, quiet: bool = False) -> None:
         self._quiet = quiet
         console = Console(stderr=True, force_terminal=sys.stderr.isatty())
-        self._live = not quiet and (console.is_terminal or console.is_jupyter)
+        self._live = not quiet and console.is_interactive
         columns = BarColumn(24), TextColumn("{task.completed:,} steps"), TimeElapsedColumn()
         self._progress = Progress(
             *columns, "{task.description}", console=console, refresh_per_second=4, redirect_stdout=False
@@ -36,8 +39,10 @@ class ProgressBar:
 
     def say(self, message: str) -> None:
         if not self._quiet:
-            print(message, file=sys.stderr, flush=True)
+            with suppress(OSError):  # a log that is closed or full is no reason to lose the run
+                print(printable(message), file=sys.stderr, flush=True)
 
     def close(self) -> None:
         if self._live:
-            self._progress.stop()
+            with suppress(OSError):
+                self._progress.stop()

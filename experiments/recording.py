@@ -1,13 +1,13 @@
 """`record`: film a run's best policy."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import gymnasium
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from reacharm.agents.agent import Policy
 from reacharm.common.arrays import Array
@@ -33,11 +33,15 @@ class RecordOptions(VideoConfig):
     target: tuple[Point, ...] = ()
     """A point to reach, in metres. Give several, and the arm goes from each to the next."""
 
+    @field_validator("target", mode="before")
+    @classmethod
+    def _one_point_will_do(cls, target: Any) -> Any:
+        is_point = isinstance(target, Sequence | np.ndarray) and len(target) and np.isscalar(target[0])
+        return [target] if is_point else target
+
 
 def record(run: str | Path, *, agent: Any = None, env: Any = None, **options: Any) -> Path:
     """Write the video and return its path. `options` are those of `RecordOptions`."""
-    if np.ndim(options.get("target", ())) == 1 and len(options.get("target", ())):
-        options["target"] = [options["target"]]
     asked, folder = RecordOptions.parse(options), Path(run)
     plan = open_run(folder, OwnCode(agent=agent, env=env))
     path = asked.out or unused_path(folder / "recording.mp4")
@@ -45,6 +49,10 @@ def record(run: str | Path, *, agent: Any = None, env: Any = None, **options: An
     if path.name == VIDEO and path.exists() and path.with_name(CONFIG).exists():
         raise InputError(f"{path} is the run's own video. Choose another --out.")
     episodes = asked.episodes or len(asked.target) or 3
+    if episodes < len(asked.target):
+        raise InputError(
+            f"Each of the {len(asked.target)} targets needs an episode, but episodes is {episodes}."
+        )
 
     with workbench.for_playing(folder, plan, cores=1) as bench:
         problem = bench.problem

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from reacharm.common.arrays import Array
+from reacharm.common.errors import printable
 from reacharm.common.files import written_whole
 from reacharm.experiments.config import Config
 from reacharm.experiments.trajectories import Trajectories
@@ -54,7 +55,7 @@ def summarise(played: Trajectories, arm: Arm, config: Config, tolerance: float) 
 
 def describe(result: Mapping[str, Any]) -> str:
     if "env" in result:
-        return (
+        return printable(
             f"{result['agent']} on {result['env']}, {result['episodes']:,} episodes\n"
             f"  Return  {result['mean_return']:.1f} ± {result['std_return']:.1f}"
         )
@@ -74,7 +75,7 @@ def describe(result: Mapping[str, Any]) -> str:
         "Contacts": f"in {result['contact_rate']:.1%} of episodes",
     }
     title = "{agent} on {arm}, control {control}, guidance {guidance}, {episodes:,} episodes".format(**result)
-    return "\n".join([title, *(f"  {label:<14} {text}" for label, text in lines.items())])
+    return "\n".join([printable(title), *(f"  {label:<14} {text}" for label, text in lines.items())])
 
 
 def write_episodes(path: Path, played: Trajectories, arm: Arm, tolerance: float) -> None:

@@ -7,16 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import psutil
 from gymnasium import Space
-from gymnasium.spaces import flatdim
 
 from reacharm.agents.agent import Agent, Setup
-from reacharm.agents.config import OffPolicyConfig
 from reacharm.agents.registry import agent_class
-from reacharm.common.errors import InputError
-from reacharm.common.state import load_state
+from reacharm.common.errors import InputError, RunError
+from reacharm.common.state import is_finite, load_state
 from reacharm.common.workers import Host, hosts, usable_cores
+from reacharm.experiments import refusals
 from reacharm.experiments.classical import Classical
 from reacharm.experiments.gymnasium_problem import GymnasiumProblem
 from reacharm.experiments.plan import Plan
@@ -38,8 +36,7 @@ class Workbench:
 def for_training(plan: Plan) -> Iterator[Workbench]:
     run = plan.config.run
     with _problem(plan, run.cores, training=True) as (processes, problem):
-        _check_replay_fits(plan, problem)
-        _check_device(run.device)
+        refusals.check_training(plan, problem)
         spaces = problem.observation_space, problem.action_space
         agent = _build_agent(plan, Setup(*spaces, run.envs, run.steps, run.seed, run.device, problem.goals))
         with _one_thread():
@@ -58,13 +55,15 @@ def for_playing(folder: Path, plan: Plan, cores: int | None = None) -> Iterator[
 def trained_agent(folder: Path, plan: Plan, observations: Space[Any], actions: Space[Any]) -> Agent:
     """On the CPU, wherever it was trained."""
     path = file_in(folder, POLICY)
-    if not path.is_file():
+    if not path.exists():
         raise InputError(
             f"{folder} has no {POLICY} yet. Go on training with: reacharm train --resume {folder}"
         )
     weights = load_state(path)
     agent = _build_agent(plan, Setup(observations, actions))
     with damaged_if_wrong(path):
+        if not is_finite(weights):
+            raise ValueError("it holds a NaN or an infinity")
         agent.set_policy(weights)
     return agent
 
@@ -74,7 +73,9 @@ def damaged_if_wrong(path: Path) -> Iterator[None]:
     """Blame `path` if what was read from it lacks a part or has the wrong shape."""
     try:
         yield
-    except (KeyError, IndexError, TypeError, ValueError, RuntimeError) as error:
+    except (InputError, RunError):
+        raise
+    except (LookupError, TypeError, AttributeError, ValueError, OverflowError, RuntimeError) as error:
         raise InputError(f"{path} is damaged, or belongs to another config: {error!r}") from None
 
 
@@ -88,6 +89,7 @@ def _problem(plan: Plan, cores: int | None, training: bool) -> Iterator[tuple[li
 
 
 def _build_agent(plan: Plan, setup: Setup) -> Agent:
+    refusals.check_networks_fit(plan)
     if plan.config.agent.name == "classical":
         return Classical(plan, setup)
     return (plan.own.agent or agent_class(plan.config.agent))(plan.config.agent, setup)
@@ -106,31 +108,3 @@ def _one_thread() -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(threads)
-
-
-def _check_device(device: str) -> None:
-    if device != "cpu":
-        import torch
-
-        try:
-            torch.zeros(1, device=device)
-        except (AssertionError, RuntimeError) as error:
-            raise InputError(
-                f"The device {device} cannot be used here: {str(error).splitlines()[0]}"
-            ) from None
-
-
-def _check_replay_fits(plan: Plan, problem: Problem) -> None:
-    agent = plan.config.agent
-    if not isinstance(agent, OffPolicyConfig):
-        return
-    if agent.hindsight and problem.goals is None:
-        raise InputError("hindsight needs goals, which only the reach task has.")
-    actions = flatdim(problem.action_space)
-    facts = 2 * (4 * actions + 7) if agent.hindsight else 0
-    needed = agent.replay_size * 4 * (2 * flatdim(problem.observation_space) + actions + facts + 4)
-    if needed > (memory := psutil.virtual_memory().total) / 2:  # saving it takes as much again
-        raise InputError(
-            f"A replay of {agent.replay_size:,} steps needs {needed / 1e9:,.1f} GB, over half of this "
-            f"machine's {memory / 1e9:,.1f} GB. Lower replay_size."
-        )

@@ -3,11 +3,14 @@
 import io
 import os
 import sys
+import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
 from importlib.metadata import version
 
-from reacharm.common.errors import InputError, RunError, unknown_name
+from reacharm.common.errors import InputError, RunError, printable, unknown_name
+from reacharm.experiments.interrupts import raised_signals
 
 COMMANDS = {
     "train": "Train an arm to reach, then evaluate and film it.",
@@ -31,16 +34,23 @@ def run(command: Callable[[list[str]], None]) -> None:
     # NumPy's threads would only spin on cores that the workers need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        command(sys.argv[1:])
+        with raised_signals("Stopped."), warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: _tell(f"warning: {message}")
+            command(sys.argv[1:])
         sys.stdout.flush()
     except BrokenPipeError:  # as after `| head`
         os._exit(141)
     except (InputError, RunError, OSError, MemoryError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        _tell(f"error: {str(error) or 'Out of memory.'}")
         sys.exit(2 if isinstance(error, InputError) else 1)
     except KeyboardInterrupt as stop:
-        print(str(stop) or "Stopped.", file=sys.stderr)
+        _tell(str(stop) or "Stopped.")
         sys.exit(128 + getattr(stop, "signal_number", 2))
+
+
+def _tell(message: str) -> None:
+    with suppress(OSError):  # the terminal may be gone
+        print(printable(message), file=sys.stderr, flush=True)
 
 
 def _dispatch(arguments: list[str]) -> None:

@@ -4,11 +4,11 @@ from reacharm.scripts.cli import run
 from reacharm.scripts.options import Parser
 
 import json
-from pathlib import Path
+import sys
+from contextlib import redirect_stdout
 
-from reacharm.experiments.evaluation import EvaluateOptions, evaluate
+from reacharm.experiments.evaluation import EvaluateOptions, default_out, evaluate
 from reacharm.experiments.results import describe
-from reacharm.experiments.run_folder import unused_path
 
 
 def main(arguments: list[str]) -> None:
@@ -22,11 +22,12 @@ def main(arguments: list[str]) -> None:
     given = parser.given(arguments)
     as_json = given.pop("json", False)
     if not as_json or given.keys() & {"csv", "figures"}:
-        given.setdefault("out", unused_path(Path(given["run"], "evaluation")))
+        given.setdefault("out", default_out(given["run"], given.get("env")))
 
-    result = evaluate(**given)
+    with redirect_stdout(sys.stderr):  # whatever an env prints is no result
+        result = evaluate(**given)
     print(json.dumps(result, indent=2) if as_json else describe(result))
-    if not as_json and Path(given["out"]).exists():
+    if not as_json and given["out"] is not None:
         print(f"See {given['out']}.")
 
 

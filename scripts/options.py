@@ -3,6 +3,7 @@
 import argparse
 import re
 from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
 from types import UnionType
 from typing import Any, Literal, NoReturn, Union, get_args, get_origin
 
@@ -28,9 +29,13 @@ class Parser(argparse.ArgumentParser):
         raise InputError(f"{message}. See {self.prog} --help.")
 
     def given(self, arguments: list[str]) -> dict[str, Any]:
+        flags = self._option_string_actions
+        for flag in (argument.split("=")[0] for argument in arguments if re.match(r"--\w", argument)):
+            if flag not in flags and (nearest := get_close_matches(flag, flags, n=1)):
+                raise InputError(unknown_name("option", flag, nearest))
+            if flag not in flags:
+                self.error(f"Unknown option {flag!r}")
         found, unknown = self.parse_known_args(arguments)
-        if unknown and unknown[0].startswith("--"):
-            raise InputError(unknown_name("option", unknown[0].split("=")[0], self._option_string_actions))
         if unknown:
             self.error(f"Unexpected {unknown[0]!r}")
         values = vars(found)
@@ -59,6 +64,14 @@ class Parser(argparse.ArgumentParser):
         self.add_argument("--json", action="store_true", help="Print the result as JSON, and nothing else.")
 
 
+class _Corners(argparse.Action):
+    """Points in threes, after one flag or several."""
+
+    def __call__(self, parser: Any, found: argparse.Namespace, values: Any, flag: str | None = None) -> None:
+        points = [values[first : first + 3] for first in range(0, len(values), 3)]
+        setattr(found, self.dest, getattr(found, self.dest, []) + points)
+
+
 def _shape(annotation: Any) -> dict[str, Any]:
     """How many values a flag takes, and what its help calls them."""
     if get_origin(annotation) in (Union, UnionType):
@@ -67,9 +80,11 @@ def _shape(annotation: Any) -> dict[str, Any]:
     if annotation is bool:
         return {"action": argparse.BooleanOptionalAction}
     if get_origin(annotation) is Literal:
-        return {"metavar": "|".join(parts)}
+        return {"metavar": "|".join(map(str, parts))}
     if get_origin(annotation) is not tuple:
         return {"metavar": "VALUE"}
+    if get_origin(parts[0]) is tuple and ... not in parts:
+        return {"action": _Corners, "nargs": "+", "metavar": "X Y Z"}
     if get_origin(parts[0]) is tuple:
         return {"action": "append"} | _shape(parts[0])
     return {"nargs": "+", "metavar": "N"} if ... in parts else {"nargs": 3, "metavar": ("X", "Y", "Z")}

@@ -3,6 +3,8 @@
 from reacharm.scripts.cli import run
 from reacharm.scripts.options import Parser
 
+import os
+
 from reacharm.experiments.recording import RecordOptions, record
 
 
@@ -11,6 +13,9 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("run", metavar="RUN", help="A run's folder.")
     parser.add_argument("--env", metavar="ID", help="The run's env again, if its id imports a package.")
     parser.add_settings("video", RecordOptions.model_fields)
+    # Many Gymnasium envs draw with pygame, which would look for a screen and speakers, and complain.
+    for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):
+        os.environ.setdefault(driver, "dummy")
     print(record(**parser.given(arguments)))
 
 

@@ -4,10 +4,11 @@ from reacharm.scripts.cli import run
 from reacharm.scripts.options import Parser
 
 import json
+import sys
+from contextlib import redirect_stdout
 
 from reacharm import experiments
 from reacharm.agents.registry import AGENTS
-from reacharm.common.errors import InputError
 from reacharm.envs.config import TaskConfig
 from reacharm.experiments.config import RunConfig
 from reacharm.robot.config import ArmConfig
@@ -36,14 +37,11 @@ def main(arguments: list[str]) -> None:
 
     given = parser.given(arguments)
     as_json = given.pop("json", False)
-    if "resume" in given:
-        for name in sorted(given.keys() - {"resume", "steps", "env"}):
-            raise InputError(
-                f"A resumed run keeps its settings, so --{name.replace('_', '-')} cannot be given."
-            )
-        trained = experiments.resume(given.pop("resume"), **given)
-    else:
-        trained = experiments.train(**given)
+    with redirect_stdout(sys.stderr):  # whatever an env prints is no result
+        if "resume" in given:
+            trained = experiments.resume(given.pop("resume"), **given)
+        else:
+            trained = experiments.train(**given)
 
     from reacharm.experiments.results import describe
 
