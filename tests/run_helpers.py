@@ -1,0 +1,141 @@
+"""Runs that take a fraction of a second, and ways to call the command as a user does."""
+
+from reacharm.scripts import cli
+
+import io
+import multiprocessing
+import os
+import sys
+import time
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+from typing import NamedTuple
+from unittest.mock import patch
+
+import numpy as np
+import psutil
+
+from reacharm.common.state import load_state
+from reacharm.experiments import train
+
+ROOT = Path(__file__).parents[1]
+PATIENCE = 300  # seconds after which a process counts as hung
+
+RUN = {"steps": 200, "envs": 4, "validate_every": 100, "validation_episodes": 2, "evaluation_episodes": 3}
+RUN |= {"cores": 1, "video": False}
+# The replay wraps round, and episodes end, well within a run.
+NETWORK = {"hidden": [8], "batch_size": 16, "warmup_steps": 40, "updates_per_step": 0.25, "replay_size": 120}
+ARM = {"episode_seconds": 0.6}
+TINY = RUN | NETWORK | ARM
+PENDULUM = RUN | NETWORK | {"env": "Pendulum-v1"}
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+def tiny_run(folder, settings=TINY, **changes):
+    return train(folder, quiet=True, **settings | changes).folder
+
+
+def flags(settings):
+    words = []
+    for name, value in settings.items():
+        flag = name.replace("_", "-")
+        if isinstance(value, bool):
+            words.append(f"--{flag}" if value else f"--no-{flag}")
+        else:
+            words += [f"--{flag}", *map(str, value if isinstance(value, list) else [value])]
+    return words
+
+
+def reacharm(*arguments):
+    """The command, in this process."""
+    out, err, status = io.StringIO(), io.StringIO(), 0
+    with (
+        patch.object(sys, "argv", ["reacharm", *map(str, arguments)]),
+        patch.dict(os.environ),
+        redirect_stdout(out),
+        redirect_stderr(err),
+    ):
+        try:
+            cli.main()
+        except SystemExit as stop:
+            status = stop.code
+    return Outcome(status, out.getvalue(), err.getvalue())
+
+
+def reacharm_apart(*arguments, prepare):
+    """The command in a process that may be killed, after `prepare()` there. A fork starts at once."""
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+
+    def work():
+        prepare()
+        sender.send(reacharm(*arguments))
+
+    process = context.Process(target=work)
+    process.start()
+    try:
+        process.join(PATIENCE)
+        assert process.exitcode is not None, "it hung"
+        return receiver.recv() if receiver.poll() else Outcome(process.exitcode, "", "")
+    finally:
+        process.kill()
+
+
+def before_call(owner, name, number, action):
+    """Patch for good, so call it in a process of its own: `action` gets the arguments of that call."""
+    original, calls = getattr(owner, name), []
+
+    def counted(*arguments):
+        calls.append(None)
+        if len(calls) == number:
+            action(*arguments)
+        return original(*arguments)
+
+    setattr(owner, name, counted)
+
+
+def assert_refused(outcome, *words, status=2):
+    assert (outcome.status, outcome.out, outcome.err.count("\n")) == (status, "", 1), outcome
+    assert outcome.err.startswith("error: ") and outcome.err[:-1].isprintable()
+    assert all(word in outcome.err for word in words), outcome.err
+
+
+def learned(folder):
+    """All of a run that must not depend on how it was carried out."""
+    checkpoint = load_state(folder / "checkpoint.safetensors")
+    metrics = np.genfromtxt(folder / "metrics.csv", delimiter=",", names=True)
+    return {
+        "loop": checkpoint["loop"],
+        "policy": load_state(folder / "policy.safetensors"),
+        "metrics": {name: metrics[name] for name in metrics.dtype.names if name != "seconds"},
+        "result": (folder / "result.json").read_text(),
+    }
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def edit(path, old, new):
+    text = path.read_text()
+    assert old in text
+    path.write_text(text.replace(old, new))
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "it hung"
+        time.sleep(0.02)
+
+
+def has_ended(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
