@@ -3,13 +3,13 @@
 from runs import each, options, print_table, train_rows
 
 ROWS = {
-    "td3": "--agent td3",
+    "classic": "--preset classic",
+    "no-guidance": "--guidance none",
+    "sparse": "--guidance none --reward sparse --tolerance 0.02",
     "dqn": "--agent dqn",
     "dqn-kuka": "--agent dqn --urdf kuka",
     "q-learning": "--agent q-learning",
-    "no-guidance": "--guidance none",
-    "sparse": "--guidance none --reward sparse --tolerance 0.02",
-    "classic": "--preset classic",
+    "td3": "--agent td3",
 }
 
 asked = options(__doc__).parse_args()

@@ -39,7 +39,8 @@ class ReachTask:
         self._step_limit = round((controller.config.episode_seconds or 0) / PERIOD)
         self.randoms = [np.random.default_rng() for _ in range(count)]
         self.q: Floats = np.zeros((count, arm.joint_count))
-        self.qd, self.torque = self.q.copy(), self.q.copy()
+        self.qd: Floats = np.zeros_like(self.q)
+        self.torque: Floats = np.zeros_like(self.q)
         self.goal = np.zeros((count, controller.goal_size))
         self.steps = np.zeros(count, np.int64)
 

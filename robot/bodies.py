@@ -21,7 +21,7 @@ class Bodies:
 def weld(description: Description) -> Bodies:
     """Merge each link on a fixed joint into its parent, keeping its mass and shapes."""
     root = next(iter(description.links))
-    placements = {root: (root, np.eye(4))}
+    placements: dict[str, tuple[str, Floats]] = {root: (root, np.eye(4))}
     links = {root: description.links[root]}
     joints = []
     for joint in description.joints:

@@ -75,7 +75,8 @@ def _corners(link: Link, axis: Floats | None, joint: Joint) -> list[Floats]:
 
 def _route(corners: list[Floats], joint: Joint, radius: float) -> list[Floats]:
     """Points from the link's origin to `joint`, by those corners that a straight tube would miss."""
-    route, end = [np.zeros(3)], joint.origin[:3, 3]
+    route: list[Floats] = [np.zeros(3)]
+    end = joint.origin[:3, 3]
     for corner in corners:
         straight = end - route[-1]
         if np.linalg.norm(np.cross(corner - route[-1], straight)) > radius * np.linalg.norm(straight):
