@@ -4,7 +4,7 @@ PACKAGES := agents common envs experiments robot scripts
 # mypy and editors find the folders as `reacharm.*` through a link to this one.
 TYPE_PATH := .venv/typing
 
-.PHONY: demo test lint types
+.PHONY: demo test lint types bench
 
 demo: .venv/installed
 	$(BIN)/reacharm train
@@ -19,6 +19,9 @@ lint: .venv/installed-for-tests
 types: .venv/installed-for-tests
 	mkdir -p $(TYPE_PATH) && ln -sfn ../.. $(TYPE_PATH)/reacharm
 	cd $(TYPE_PATH) && MYPYPATH=. ../bin/mypy --config-file ../../pyproject.toml $(PACKAGES:%=-p reacharm.%)
+
+bench: .venv/installed
+	$(BIN)/python benchmarks/throughput.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
