@@ -31,6 +31,7 @@ class Simulator:
         self.arm, self.period, self.substeps = arm, period, substeps
         self._flung_speed = _FLUNG * arm.speed
         self._has_friction = arm.friction.any()
+        self._zeros = [0.0] * arm.joint_count
         self._client = Client()
         client = self._client.id
         pybullet.setGravity(0, 0, -arm.gravity, client)
@@ -64,12 +65,11 @@ class Simulator:
             raise InputError("The torque holds a NaN or an infinity; it must be finite.")
         client, arm = self._client.id, self.arm
         net, end_speeds = arm.look_ahead(q, qd, torque, self.period)
-        # `net` includes friction, but only a motor keeps a stuck joint from creeping as the others move.
-        grip = arm.friction * (abs(end_speeds) < 1e-6)
+        grips = self._grip(end_speeds).tolist() if self._has_friction else None
         states, touched = [], np.zeros(len(q), bool)
         for index, start in enumerate(self._starts(q, qd, net)):
-            if self._has_friction:
-                self._aim_motors(client, 0 * grip[index], grip[index])
+            if grips:
+                self._aim_motors(client, self._zeros, grips[index])
             touched[index] = self._advance(client, *start, self.substeps)
             if touched[index]:
                 # The solver's order of contacts depends on earlier poses, so redo it from a clean slate.
@@ -80,7 +80,7 @@ class Simulator:
         if (flung := abs(new_qd) > self._flung_speed).any():
             for index in np.flatnonzero(flung.any(axis=1)).tolist():
                 new_q[index], new_qd[index], touched[index] = self._step_with_brakes(
-                    client, q[index], qd[index], net[index], grip[index]
+                    client, q[index], qd[index], net[index], self._grip(end_speeds[index])
                 )
         return new_q, new_qd, touched
 
@@ -102,6 +102,10 @@ class Simulator:
     def close(self) -> None:
         self._client.close()
 
+    def _grip(self, end_speeds: Floats) -> Floats:
+        """Motor forces for stuck joints, which the friction in the net torque alone would let creep."""
+        return np.asarray(self.arm.friction * (abs(end_speeds) < 1e-6))
+
     def _starts(self, q: Floats, qd: Floats, net: Floats) -> Iterator[tuple[Any, Any, Any]]:
         """Each arm's positions, speeds and torques, as the lists that PyBullet takes."""
         positions, speeds = self.arm.movable_positions(q), qd @ self.arm.coupling.T
@@ -122,7 +126,7 @@ class Simulator:
             pybullet.stepSimulation(client)
             contacts += pybullet.getContactPoints(-1, -1, -2, -2, client)
         self._remembers_contacts = bool(contacts)
-        return any(point[_DISTANCE] < 0 or point[_FORCE] > 0 for point in contacts)
+        return bool(contacts) and any(point[_DISTANCE] < 0 or point[_FORCE] > 0 for point in contacts)
 
     def _step_with_brakes(
         self, client: int, q: Floats, qd: Floats, net: Floats, grip: Floats
@@ -139,7 +143,7 @@ class Simulator:
             sides = np.zeros(arm.joint_count)  # ±1 for a joint that is braked at that speed limit
             while True:
                 brakes = abs(sides) * (strength + sides * net).clip(0)
-                self._aim_motors(client, sides * arm.speed, grip + brakes)
+                self._aim_motors(client, (sides * arm.speed).tolist(), (grip + brakes).tolist())
                 touching = self._advance(client, *start, 1)
                 states = pybullet.getJointStates(self._body, self._driven, client)
                 q, qd = np.array([state[:2] for state in states]).T
@@ -148,17 +152,17 @@ class Simulator:
                     break
                 sides += too_fast * np.sign(qd)
             touched |= touching
-        self._aim_motors(client, 0 * qd, 0 * qd)
+        self._aim_motors(client, self._zeros, self._zeros)
         return q, qd, touched
 
-    def _aim_motors(self, client: int, speeds: Floats, forces: Floats) -> None:
+    def _aim_motors(self, client: int, speeds: list[float], forces: list[float]) -> None:
         """PyBullet's motors hold `speeds` with up to `forces`, and are solved together with the contacts."""
         pybullet.setJointMotorControlArray(
             self._body,
             self._driven,
             pybullet.VELOCITY_CONTROL,
-            targetVelocities=speeds.tolist(),
-            forces=forces.tolist(),
+            targetVelocities=speeds,
+            forces=forces,
             physicsClientId=client,
         )
 
