@@ -15,6 +15,7 @@ from reacharm.envs.joint_goals import JointGoals
 from reacharm.envs.scaling import fit_task
 from reacharm.robot.arm import Arm
 from reacharm.robot.simulator import Simulator
+from reacharm.robot.vectors import compiled
 
 OBSERVATION_LIMIT = 5.0
 LOOK_AHEAD = 0.06
@@ -110,9 +111,13 @@ class Controller:
         return self.arm.difference(a, b) if self._wraps else a - b
 
 
+@compiled
 def length_of(rows: Floats) -> Floats:
-    """Each row's Euclidean length. Several times quicker than `np.linalg.norm` on small arrays."""
-    return np.asarray(np.sqrt(np.einsum("ij,ij->i", rows, rows)))
+    """Each row's Euclidean length. Many times quicker than `np.linalg.norm` on small arrays."""
+    squares = np.zeros(len(rows))
+    for (row, _), value in np.ndenumerate(rows):
+        squares[row] += value * value
+    return np.sqrt(squares)
 
 
 def straight_course(time_to_go: Floats) -> Floats:

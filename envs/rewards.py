@@ -8,6 +8,7 @@ import numpy as np
 from reacharm.common.arrays import Flags, Floats
 from reacharm.envs.config import Scales
 from reacharm.envs.controller import LOOK_AHEAD, length_of, straight_course
+from reacharm.robot.vectors import compiled
 
 CONTACT_PENALTY, JITTER_PENALTY = 0.1, 0.04
 
@@ -58,6 +59,7 @@ def dense(outcome: Outcome) -> dict[str, Floats]:
     return terms
 
 
+@compiled
 def _nearness(error: Floats, near: float, far: float) -> Floats:
     """0 with no error and -1 at `far`. Halving the error pays the same all the way down to `near`."""
     return np.asarray(-np.log1p(length_of(error) / near) / np.log1p(far / near))
