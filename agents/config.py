@@ -160,4 +160,4 @@ class QLearningConfig(DiscreteConfig):
     features: tuple[NonNegativeInt, ...] | None = None
     """Which entries of the observation the table sees. All of them if left out."""
     feature_limit: PositiveFloat = 10.0
-    """The bins cover the observation space, but no further than this from zero."""
+    """The bins cover the observation space, but no further than this from its point nearest zero."""

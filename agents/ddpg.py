@@ -104,8 +104,8 @@ class DDPG(OffPolicyAgent):
         return self._to_env(np.clip(best + self.noise.draw(self.random), -1, 1))
 
     def remember(self, transitions: Transitions) -> None:
-        action = ((transitions.action - self._middle) / self._half_range).reshape(-1, self.action_size)
-        self.replay.add(transitions._replace(action=action))
+        action = (transitions.action - self._middle) / np.where(self._half_range, self._half_range, 1)
+        self.replay.add(transitions._replace(action=action.reshape(-1, self.action_size)))
         self.noise.restart(transitions.terminated | transitions.truncated)
 
     @torch.inference_mode()

@@ -32,7 +32,9 @@ class QLearning(Agent):
             if max(self._features) >= flatdim(space):
                 raise InputError(f"features must be below the observation's size, {flatdim(space)}.")
             bounds = np.array([space.low.ravel(), space.high.ravel()])[:, self._features]
-            self._low, self._high = bounds.clip(-config.feature_limit, config.feature_limit)
+            centre = np.clip(0, *bounds)
+            self._low, high = bounds.clip(centre - config.feature_limit, centre + config.feature_limit)
+            self._width = np.where(high > self._low, high - self._low, 1)
             states = config.bins ** len(self._features)
         else:
             raise InputError(f"q-learning needs Box or Discrete observations, not {space}.")
@@ -49,7 +51,7 @@ class QLearning(Agent):
         if isinstance(space, Discrete):
             return np.asarray(observations - space.start)
         features = observations.reshape(len(observations), -1)[:, self._features]
-        digits = ((features - self._low) / (self._high - self._low) * bins).clip(0, bins - 1).astype(int)
+        digits = ((features - self._low) / self._width * bins).clip(0, bins - 1).astype(int)
         return np.asarray(digits @ bins ** np.arange(digits.shape[1]))
 
     def remember(self, transitions: Transitions) -> None:
@@ -57,7 +59,11 @@ class QLearning(Agent):
         # Q ← Q + α·(r + γ·max Q' − Q). Nothing follows a terminal state.
         future = self.value(transitions.next_observation) * ~transitions.terminated
         error = transitions.reward + self.config.discount * future - self.table[cell]
-        self.table[cell] += self.config.learning_rate * error
+        # Envs that are in the same cell make one update, by their mean error.
+        _, group, size = np.unique(
+            np.ravel_multi_index(cell, self.table.shape), return_inverse=True, return_counts=True
+        )
+        np.add.at(self.table, cell, self.config.learning_rate * error / size[group])
         self.td_error = float(abs(error).mean())
 
     def best_choices(self, observations: Array) -> Array:

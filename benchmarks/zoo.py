@@ -1,4 +1,4 @@
-"""Our agents on Gymnasium's small tasks, beside the RL Baselines3 Zoo's returns at the same number of steps."""
+"""Our agents on Gymnasium's small tasks, beside the RL Baselines3 Zoo's returns after as many steps."""
 
 from runs import each, options, print_table, train_rows
 

@@ -16,6 +16,8 @@ def read_arguments(settings: dict[str, Any]) -> tuple[Arm, TaskConfig, Reward | 
     """`arm` may be a loaded `Arm` in place of its settings, and `reward` a function in place of a name."""
     settings = dict(settings)
     arm: Arm | None = settings.pop("arm", None)
+    if arm is not None and not isinstance(arm, Arm):
+        raise InputError(f"arm takes a loaded Arm; for a name or a file, use urdf={arm!r}.")
     valid = [*TaskConfig.model_fields, *([] if arm else ArmConfig.model_fields)]
     for name in settings:
         if name not in valid:

@@ -54,7 +54,7 @@ class Controller:
         """One arm's goal (goal_size,), from its pose (joints,). Refuses a target (3,) out of reach."""
         if known_reachable and not self.guided:
             return target
-        return np.concatenate([target, self.joint_goals.find(q, target)])[: self.goal_size]
+        return np.concatenate([target, self.joint_goals.find(q, target, known_reachable)])[: self.goal_size]
 
     def achieved_goal(self, now: Measurement) -> Floats:
         """The goal that each arm has met exactly."""
@@ -81,8 +81,7 @@ class Controller:
         return np.minimum(np.maximum(observation, -OBSERVATION_LIMIT), OBSERVATION_LIMIT)
 
     def command(self, action: Floats, q: Floats, qd: Floats) -> Floats:
-        """Torques (arms, joints) for actions, which are cut to [-1, 1]."""
-        action = np.minimum(np.maximum(action, -1.0), 1.0)
+        """Torques (arms, joints) for actions from -1 to 1."""
         if self.config.control == "torque":
             return np.asarray(action * self.arm.effort)
         return self.arm.computed_torque(q, qd, action * self._acceleration, PERIOD)

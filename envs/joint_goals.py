@@ -8,7 +8,7 @@ from reacharm.robot.simulator import Simulator
 
 # (starts, part of each joint's range to use): a quick search that keeps off the limits, then a thorough one.
 _SEARCHES = ((8, 0.94), (48, 0.94), (256, 1.0))
-_EXACT = 1e-4  # metres
+EXACT = 1e-4  # metres
 _PATH_STEP = 0.03  # of the reach: how far any point of the arm may move between collision checks
 
 
@@ -20,7 +20,7 @@ class JointGoals:
         self._speed, self._tolerance = speed, tolerance
         self._starts = self._arm.random_poses(sum(count for count, _ in _SEARCHES))
 
-    def find(self, q: Floats, target: Floats) -> Floats:
+    def find(self, q: Floats, target: Floats, known_reachable: bool = False) -> Floats:
         """The joint goal (joints,) for an arm at q (joints,). Refuses a target (3,) out of reach."""
         arm, fallback, nearest, used = self._arm, None, np.inf, 0
         for count, range_fraction in _SEARCHES:
@@ -29,7 +29,7 @@ class JointGoals:
             poses, misses = arm.inverse_kinematics(target, starts, range_fraction)
             nearest = min(nearest, misses.min())
             # Last of all, settle for a pose within the tolerance, as at the very edge of the workspace.
-            enough = _EXACT if range_fraction < 1 or nearest > self._tolerance else nearest + _EXACT
+            enough = EXACT if range_fraction < 1 or nearest > self._tolerance else nearest + EXACT
             moves = arm.difference(poses[misses <= enough], q)
             for move in moves[np.argsort(np.linalg.norm(moves / self._speed, axis=1), kind="stable")]:
                 if self._simulator.collides((q + move)[None]):
@@ -39,6 +39,8 @@ class JointGoals:
                 fallback = q + move if fallback is None else fallback
         if fallback is not None:
             return np.asarray(fallback)
+        if known_reachable:  # the search missed its free pose, which must cost an episode and not the run
+            return np.asarray(q + arm.difference(poses[misses.argmin()], q))
         where = ", ".join(f"{value:g}" for value in target)
         if nearest > self._tolerance:
             raise InputError(f"The target ({where}) is {nearest:.3f} m out of the arm's reach.")

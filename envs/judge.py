@@ -1,6 +1,7 @@
 """Reward and success for any step and any goal, so that relabelling can judge a step again."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -61,18 +62,9 @@ class Judge:
         controller = self._controller
         distance, is_success = self.arrival(facts.now, goal)
         time_to_go = controller.time_to_go(facts.now.q, goal) if controller.guided else None
-        terms = self._reward(
-            Outcome(
-                *facts.now,
-                goal[:, :3],
-                distance,
-                time_to_go,
-                *facts[1:],
-                is_success,
-                controller.scales,
-                controller.config.tolerance,
-            )
-        )
+        measured = *facts.now, goal[:, :3], distance, time_to_go, *facts[1:], is_success
+        outcome = Outcome(*measured, controller.scales, controller.config.tolerance)
+        terms = self._reward(deepcopy(outcome) if self._is_users else outcome)  # theirs may write to it
         if not isinstance(terms, Mapping):
             terms = {"custom": terms}
         if self._is_users:

@@ -27,6 +27,7 @@ class Outcome:
     time_to_go: Floats | None
     """Each joint's distance from the joint goal in seconds, (arms, joints); None with no guidance."""
     action: Floats
+    """Cut to [-1, 1], (arms, joints)."""
     torque_change: Floats
     """Since the step before, as a fraction of the effort limits, (arms, joints)."""
     contact: Flags

@@ -57,6 +57,7 @@ class ReachTask:
     def step(self, action: Floats) -> Step:
         """Advance every arm by one period, for finite float64 actions (arms, joints)."""
         controller = self.controller
+        action = np.minimum(np.maximum(action, -1.0), 1.0)
         torque = controller.command(action, self.q, self.qd)
         self.q, self.qd, contact = controller.simulator.step(self.q, self.qd, torque)
         # The first torque of an episode has none before it to differ from.

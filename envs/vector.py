@@ -5,12 +5,12 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from gymnasium.error import ResetNeeded
+from gymnasium.error import ClosedEnvironmentError, ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from reacharm.common.arrays import Array
-from reacharm.common.errors import InputError
+from reacharm.common.errors import InputError, unknown_name
 from reacharm.common.state import State
 from reacharm.common.workers import Host, Worker
 from reacharm.envs.arguments import read_arguments
@@ -32,16 +32,19 @@ class ReachVectorEnv(VectorEnv[Array, Array, Array]):
         **settings: Any,
     ) -> None:
         """`workers` is how many processes simulate, this one included; or running hosts to borrow."""
-        if num_envs < 1 or not (workers > 0 if isinstance(workers, int) else workers):
+        if num_envs < 1 or not (workers if isinstance(workers, Sequence) else workers > 0):
             raise InputError("num_envs and workers must each be at least 1.")
         self.num_envs, self.render_mode = num_envs, render_mode
+        names = [mode.value for mode in AutoresetMode]
+        if not isinstance(autoreset_mode, AutoresetMode) and autoreset_mode not in names:
+            raise InputError(unknown_name("autoreset_mode", autoreset_mode, names))
         mode = AutoresetMode(autoreset_mode)
         self.metadata = METADATA | {"autoreset_mode": mode}
         self.arm, self.config, reward = read_arguments(settings)
         self._display = Display(self.arm, render_mode)
 
         self._own_hosts: list[Host] = []
-        if isinstance(workers, int):
+        if not isinstance(workers, Sequence):
             workers = self._own_hosts = [Host(), *(Worker() for _ in range(min(workers, num_envs) - 1))]
         hosts = workers[:num_envs]
         bounds = np.linspace(0, num_envs, len(hosts) + 1).astype(int).tolist()
@@ -57,6 +60,7 @@ class ReachVectorEnv(VectorEnv[Array, Array, Array]):
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
         self._latest: Info | None = None
+        self._sent = False
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
@@ -67,7 +71,7 @@ class ReachVectorEnv(VectorEnv[Array, Array, Array]):
             seed = range(seed, seed + count)
         seeds = [None] * count if seed is None else list(seed)
         mask = options.pop("reset_mask", np.ones(count, bool))
-        rows = {name: value if np.ndim(value) > 1 else [value] * count for name, value in options.items()}
+        rows = {name: value if _is_rows(value) else [value] * count for name, value in options.items()}
         for name, values in (rows | {"seed": seeds, "reset_mask": mask}).items():
             if len(values) != count:
                 raise InputError(f"{name} has {len(values)} entries, but there are {count} arms.")
@@ -109,6 +113,7 @@ class ReachVectorEnv(VectorEnv[Array, Array, Array]):
     def set_state(self, state: State) -> None:
         for shard, arms in zip(self._shards, self._slices, strict=True):
             shard.send("set_state", {name: rows[arms] for name, rows in state.items()})
+        self._sent = True
         self._receive()
 
     def close_extras(self, **_: Any) -> None:
@@ -120,10 +125,18 @@ class ReachVectorEnv(VectorEnv[Array, Array, Array]):
             host.close()
 
     def _send(self, method: str, *per_arm: Any) -> None:
+        if self.closed:
+            raise ClosedEnvironmentError("This env is closed.")
+        if self._sent and method == "advance":
+            raise InputError("Call receive() before the next send().")
+        self._sent = True
         for shard, arms in zip(self._shards, self._slices, strict=True):
             shard.send(method, *(rows[arms] for rows in per_arm))
 
     def _receive(self) -> Any:
+        if not self._sent:
+            raise InputError("Call send() before receive().")
+        self._sent = False
         return _join([shard.receive() for shard in self._shards])
 
     def _finish(self, info: Info) -> Info:
@@ -132,6 +145,10 @@ class ReachVectorEnv(VectorEnv[Array, Array, Array]):
         # Gymnasium's mark of which arms an entry holds for.
         everyone = np.ones(self.num_envs, bool)
         return info | {f"_{name}": everyone for name in info}
+
+
+def _is_rows(option: Any) -> bool:
+    return np.iterable(option) and any(np.iterable(entry) for entry in option)
 
 
 def _join(parts: list[Any]) -> Any:

@@ -1,6 +1,7 @@
 """A config as TOML."""
 
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -28,17 +29,30 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not a config: it is nested too deeply.") from None
 
 
-def read_config_file(path: Path) -> Tables:
+def read_config_file(path: Path, flags: Mapping[str, Any] | None = None) -> Tables:
     """A user's settings. A run's own config.toml serves too: what only describes that run is dropped."""
     tables = read_toml(path)
-    tables.pop("record", None)
+    is_of_a_run = tables.pop("record", None) is not None
     for name, table in tables.items():
         if not isinstance(table, dict):
             raise InputError(f"In {path}, {name} must stand under one of [{'], ['.join(SECTIONS)}].")
         if name not in SECTIONS:
             raise InputError(f"{path}: {unknown_name('section', name, SECTIONS)}")
+    if is_of_a_run:
+        _refuse_new_grounds(path, tables, flags or {})
     urdf = tables.get("arm", {}).get("urdf")
     # Every system understands forward slashes, so a config from Windows works anywhere.
     if isinstance(urdf, str) and (beside := path.parent / urdf.replace("\\", "/")).is_file():
         tables["arm"]["urdf"] = str(beside)
     return tables
+
+
+def _refuse_new_grounds(path: Path, tables: Tables, flags: Mapping[str, Any]) -> None:
+    """A run's config spells out every derived value, which would outrank what these flags should bring."""
+    saved = {name: value for table in tables.values() for name, value in table.items()}
+    for name in ("preset", "agent", "env", "urdf", "control", "guidance", "reward"):
+        if flags.get(name) not in (None, saved.get("name" if name == "agent" else name)):
+            raise InputError(
+                f"{path} is a run's config, whose values were derived for another {name}. "
+                "Give a file with only the settings that you chose."
+            )

@@ -40,6 +40,19 @@ def _make_registered(name: str, arguments: dict[str, Any]) -> Env:
         raise InputError(f"Cannot make the env {name!r}: {' '.join(str(error).split())}") from None
 
 
+class WellTyped(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Gives the types that the spaces promise. A home-made env may give 0 for False, or reuse one array."""
+
+    def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(**arguments)
+        return np.array(observation, self.observation_space.dtype), info
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        observation = np.array(observation, self.observation_space.dtype)
+        return observation, float(np.asarray(reward).item()), bool(terminated), bool(truncated), info
+
+
 class GymnasiumProblem:
     goals: Goals | None = None
 
@@ -48,7 +61,7 @@ class GymnasiumProblem:
         self._made: list[Env] = []
 
         def make() -> Env:
-            self._made.append(make_env(plan))
+            self._made.append(WellTyped(make_env(plan)))
             return self._made[-1]
 
         self._make = make
@@ -94,7 +107,7 @@ class GymnasiumProblem:
         for first in range(0, episodes, ROUND):
             envs = self._players[: episodes - first]
             observations = [env.reset(seed=seed + first + index)[0] for index, env in enumerate(envs)]
-            starts += map(np.copy, observations)  # an env may reuse its array
+            starts += observations
             earned: list[list[float]] = [[] for _ in envs]
             running = set(range(len(envs)))
             policy.reset()
@@ -131,7 +144,7 @@ class ReplayableEnvs:
         for index in np.flatnonzero(terminated | truncated):
             following_seed = int(np.random.default_rng([self._seeds[index], 1]).integers(2**32))
             observations[index] = self._restart(int(index), following_seed)
-        return observations, rewards.astype(float), terminated, truncated, {"final_obs": final}
+        return observations, rewards, terminated, truncated, {"final_obs": final}
 
     def get_state(self) -> State:
         return {"seeds": self._seeds, "actions": {str(i): np.array(h) for i, h in enumerate(self._histories)}}

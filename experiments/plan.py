@@ -56,7 +56,7 @@ def make_plan(settings: Mapping[str, Any], file: str | Path | None = None) -> Pl
         name: flat[name] for name in ("reward", "agent", "env") if callable(flat.get(name))
     }
     flat |= {name: name_of(value) for name, value in code.items()}
-    from_file = read_config_file(Path(file)) if file is not None else {}
+    from_file = read_config_file(Path(file), flat) if file is not None else {}
     for name, rival in (("target", "target_box"), ("target_box", "target")):
         if flat.get(name) is not None:
             from_file.get("task", {}).pop(rival, None)

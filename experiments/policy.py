@@ -42,7 +42,9 @@ class ArmPolicy:
         if target.tolist() != self._goal[0, :3].tolist():
             self._goal = controller.goal_for(q[0], target)[None]
         action = self._policy.act(controller.observe(controller.measure(q, qd), self._goal))
-        return np.asarray(controller.command(action.astype(float), q, qd)[0])
+        return np.asarray(
+            controller.command(np.minimum(np.maximum(action, -1.0), 1.0, dtype=float), q, qd)[0]
+        )
 
     def act(self, observations: Array) -> Array:
         """Actions (envs, joints) for a batch of the env's observations."""

@@ -53,8 +53,12 @@ def for_arm(arm: Arm, task: TaskConfig, agent: type[AgentConfig]) -> Tables:
     if task.guidance == "none" or task.reward != "dense":
         settings |= _FAR_SIGHTED
         run |= {"steps": 800_000 if task.reward == "sparse" else 1_300_000, "validate_every": 50_000}
+    if task.reward not in REWARDS:
+        settings["hindsight"] = (
+            0.0  # it calls the reward on old steps, which one with a memory would get wrong
+        )
     if issubclass(agent, QLearningConfig):
-        # The table can afford two numbers a joint: the observation's second and third blocks, speed and error.
+        # The table can afford only speed and error, the observation's second and third blocks.
         features = range(
             arm.joint_count, 2 * arm.joint_count + (arm.joint_count if task.guidance == "ik" else 3)
         )

@@ -1,5 +1,6 @@
 """Plans that are valid setting by setting, and yet cannot work with these spaces or on this machine."""
 
+import math
 from itertools import pairwise
 
 import psutil
@@ -59,7 +60,7 @@ def _check_replay_fits(plan: Plan, problem: Problem) -> None:
     if (size := getattr(agent, "replay_size", None)) and problem.observation_space.is_np_flattenable:
         actions = flatdim(problem.action_space)
         facts = 2 * (4 * actions + 7) if getattr(agent, "hindsight", 0) else 0
-        needed = size * 4 * (2 * flatdim(problem.observation_space) + actions + facts + 4)
+        needed = size * 4 * (2 * math.prod(problem.observation_space.shape or ()) + actions + facts + 4)
         _check_memory(needed, f"A replay of {size:,} steps needs", "Lower replay_size.")
 
 

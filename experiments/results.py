@@ -32,6 +32,8 @@ def summarise(played: Trajectories, arm: Arm, config: Config, tolerance: float) 
     settle = float(np.median(played.settle_seconds(tolerance)))
     jitter = played.jitter(arm.effort).mean(axis=0)
     peak_speed = abs(played.qd).max(axis=(0, 1))
+    # With one start and one target, every episode is the same one.
+    trials = 1 if config.task and config.task.home and config.task.target else len(played)
     return {
         "agent": config.agent.name,
         "arm": arm.description.name,
@@ -39,7 +41,7 @@ def summarise(played: Trajectories, arm: Arm, config: Config, tolerance: float) 
         "episodes": len(played),
         "tolerance_m": tolerance,
         "success_rate": float(success.mean()),
-        "success_interval": list(wilson_interval(success.sum(), len(played))),
+        "success_interval": list(wilson_interval(round(success.mean() * trials), trials)),
         **{f"success_rate_{name}": float(played.success(t).mean()) for name, t in OTHER_TOLERANCES.items()},
         "median_error_m": float(np.median(final_error)),
         "p95_error_m": float(np.percentile(final_error, 95)),

@@ -8,7 +8,7 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
 
-from reacharm.agents.agent import Setup
+from reacharm.agents.agent import Setup, Transitions
 from reacharm.agents.choices import Choices
 from reacharm.agents.config import DDPGConfig, DQNConfig, QLearningConfig
 from reacharm.agents.ddpg import DDPG
@@ -19,7 +19,7 @@ from reacharm.agents.noise import Noise
 from reacharm.agents.q_learning import QLearning
 from reacharm.agents.td3 import TD3
 from reacharm.common.errors import InputError
-from reacharm.experiments.gymnasium_problem import ReplayableEnvs
+from reacharm.experiments.gymnasium_problem import ReplayableEnvs, WellTyped
 from reacharm.experiments.loop import Loop
 
 torch.set_num_threads(1)
@@ -92,7 +92,7 @@ def test_ddpg_fails_that_test_with_the_sign_of_its_actor_loss_flipped():
     "settings", [{}, {"head": "flat", "double": False, "dueling": False, "loss": "huber"}]
 )
 def test_dqn_learns(settings):
-    assert worst_miss(DQN, levels=11, level_power=1, final_epsilon=0.5, **settings) < 0.4
+    assert worst_miss(DQN, levels=11, level_power=1, final_epsilon=1, learning_rate=0.01, **settings) < 0.4
 
 
 def optimal_values(env, discount):
@@ -179,3 +179,25 @@ def test_bfloat16_learns_near_float32_and_acts_in_it():
     assert 0 < (rough - exact).norm() < 0.05 * exact.norm()
     with torch.inference_mode():
         assert torch.equal(plain(inputs), coarse(inputs))
+
+
+def test_q_learning_counts_every_env_in_a_shared_cell_and_bins_any_box():
+    space = Box(np.array([20, 3]), np.array([100, 3]), dtype=np.float32)
+    agent = QLearning(QLearningConfig(learning_rate=1), Setup(space, Discrete(1)))
+    seen, ended = np.array([[20.0, 3]] * 4), np.ones(4, bool)
+    agent.remember(Transitions(seen, np.zeros(4, int), np.array([1.0, 1, 1, 0]), seen, ended, ~ended))
+    assert agent.value(np.array([[20.0, 3], [29, 3]])).tolist() == [0.75, 0]
+
+
+def test_an_env_with_careless_types_is_stored_as_its_spaces_promise():
+    class Careless(Remember):
+        def reset(self, *, seed=None, options=None):
+            return np.array([0, 0, 0]), {}
+
+        def step(self, action):
+            return [0.7, 0, 0], np.array([1.0]), 0, 0, {}
+
+    agent = trained(DDPG, lambda: WellTyped(Careless()), 50, envs=1, discount=0.9)
+    sample = agent.replay.sample(50, np.random.default_rng(0))
+    assert sample.observation.max() == pytest.approx(0.7)
+    assert sample.discount == pytest.approx(0.9)

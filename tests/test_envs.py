@@ -230,6 +230,7 @@ def test_torque_levels():
         ({"reward": lambda outcome: 1.0}, {}, [0, 0, 0], r"reward must have shape \(1,\)"),
         ({"target": [5, 0, 0.4]}, {}, None, "4.250 m out of"),
         ({"target_box": [[2, 2, 2], [3, 3, 3]]}, {}, None, "almost none of target_box"),
+        ({"arm": "kuka"}, {}, None, "use urdf='kuka'"),
         ({"home": [0, 0]}, {}, None, "home pose must have shape"),
     ],
 )
@@ -240,3 +241,38 @@ def test_mistakes_get_one_clear_sentence(settings, options, action, message):
         env.reset(options=options)
         env.step(action)
     assert "\n" not in str(caught.value)
+
+
+def test_a_users_reward_gets_its_own_copy_with_the_action_cut():
+    def careless(outcome):
+        outcome.target -= outcome.tip
+        outcome.q *= 0
+        return outcome.action[:, 0]
+
+    steps = []
+    for reward in (careless, "distance"):
+        env = gymnasium.make(ID, reward=reward)
+        env.reset(seed=0)
+        steps.append([env.step(np.array([10.0, 0, 0])) for _ in range(3)][-1])
+    assert steps[0][0].tolist() == steps[1][0].tolist()
+    assert steps[0][1] == 1
+
+
+def test_targets_from_a_box_are_really_within_reach():
+    half_out = gymnasium.make_vec(ID, 100, target_box=[[0.6, -0.2, 0.2], [0.9, 0.2, 0.6]])
+    assert np.linalg.norm(half_out.reset(seed=0)[1]["target"] - [0, 0, 0.4], axis=1).max() < 0.7502
+    planar = {"joints": {"waist": {"lock": 0}}, "target_box": [[0.3, -0.05, 0.5], [0.5, 0.05, 0.7]]}
+    assert abs(gymnasium.make_vec(ID, 20, **planar).reset(seed=0)[1]["target"][:, 1]).max() < 1e-6
+
+
+def test_send_and_receive_must_take_turns():
+    envs, actions = gymnasium.make_vec(ID, 2), np.zeros((2, 3))
+    envs.reset(options={"target": [[0.3, 0.2, 0.5], None]})
+    with pytest.raises(InputError, match=r"send\(\) before"):
+        envs.receive()
+    envs.send(actions)
+    with pytest.raises(InputError, match=r"receive\(\) before"):
+        envs.send(actions)
+    envs.close()
+    with pytest.raises(gymnasium.error.ClosedEnvironmentError):
+        envs.step(actions)

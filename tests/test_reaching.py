@@ -1,4 +1,4 @@
-"""The main job, on half the usual budget: the default agent learns arm3, and the policy works in MuJoCo too."""
+"""The main job, on half the usual budget: the default agent learns arm3, and works in MuJoCo too."""
 
 from in_mujoco import success_rate
 
