@@ -39,13 +39,13 @@ def plot_learning_curves(path: str | Path, rows: Sequence[Mapping[str, Any]], ca
     column_count = max(1, -(-len(panels) // row_count))
     seconds = _curve(rows, "seconds")
     duration = f" · {seconds[1, -1]:,.0f} s of training" if seconds.size else ""
-    figure = _figure(caption + duration, max(4 * column_count, 6), 0.4 + 3 * row_count)
+    figure = new_figure(caption + duration, max(4 * column_count, 6), 0.4 + 3 * row_count)
     if not panels:
         figure.text(0.5, 0.5, "Nothing has been measured yet.", horizontalalignment="center")
 
     axes = None
     for place, (title, curves) in enumerate(panels.items(), start=1):
-        axes = _tidy(figure.add_subplot(row_count, column_count, place, sharex=axes))
+        axes = tidy(figure.add_subplot(row_count, column_count, place, sharex=axes))
         for (key, curve), color in zip(curves.items(), (BLUE, ORANGE), strict=False):
             marker = "." if curve.shape[1] < 50 else ""
             axes.plot(*curve, color=color, marker=marker, label=LEARNING_PANELS[title][key])
@@ -75,13 +75,13 @@ def plot_misses(path: str | Path, trajectories: Trajectories, tolerance: float, 
         ("From above", "x (m)", x, "y (m)", y),
         ("From the side", "distance from the base's vertical axis (m)", np.hypot(x, y), "z (m)", z),
     ]
-    figure = _figure(caption, 10, 5.4)
+    figure = new_figure(caption, 10, 5.4)
     for axes, (title, x_label, across, y_label, up) in zip(figure.subplots(1, 2), views, strict=True):
         for name, chosen, color, marker in outcomes:
             label = f"{name} ({chosen.sum():,})"
             axes.scatter(across[chosen], up[chosen], 36, color, marker=marker, linewidths=0, label=label)
         axes.plot(0, 0, "k+", markersize=10, label="base")
-        _tidy(axes).set(title=title, xlabel=x_label, ylabel=y_label)
+        tidy(axes).set(title=title, xlabel=x_label, ylabel=y_label)
         axes.set_aspect("equal", adjustable="datalim")
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
     _save(figure, path)
@@ -94,8 +94,8 @@ def plot_rollout(
     if not 0 <= episode < len(trajectories):
         raise InputError(f"There is no episode {episode}: choose from 0 to {len(trajectories) - 1}.")
     time, error_mm, tolerance_mm = trajectories.time, 1000 * trajectories.distance[episode], 1000 * tolerance
-    figure = _figure(caption, 9, 8)
-    errors, positions, torques = (_tidy(axes) for axes in figure.subplots(3, sharex=True))
+    figure = new_figure(caption, 9, 8)
+    errors, positions, torques = (tidy(axes) for axes in figure.subplots(3, sharex=True))
 
     errors.plot(time, error_mm, color="black")
     errors.axhline(tolerance_mm, color=GREEN, linestyle="--", label="tolerance")
@@ -132,13 +132,13 @@ def _curve(rows: Sequence[Mapping[str, Any]], key: str) -> Floats:
     return curve[:, np.isfinite(curve[1])]
 
 
-def _figure(caption: str, width: float, height: float) -> Figure:
+def new_figure(caption: str, width: float, height: float) -> Figure:
     figure = Figure(figsize=(width, height), dpi=110, layout="constrained")
     figure.suptitle(caption, parse_math=False)
     return figure
 
 
-def _tidy(axes: Axes) -> Axes:
+def tidy(axes: Axes) -> Axes:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="#e6e9ee")
     axes.set_axisbelow(True)

@@ -141,10 +141,6 @@ class Arm:
         terms = dynamics.equations_of_motion(self.body_table, self.gravity, q, qd)
         return drive.torque_for_acceleration(self._drives, period, *terms, qd, qdd)
 
-    def net_torque(self, q: Floats, qd: Floats, command: Floats, period: float) -> Floats:
-        """What is left of `command` (arms, joints) after damping, friction and the joints' limits."""
-        return self.look_ahead(q, qd, command, period)[0]
-
     def look_ahead(self, q: Floats, qd: Floats, command: Floats, period: float) -> tuple[Floats, Floats]:
         """The net torque, and the speeds (arms, joints) that it gives after `period` if nothing is hit."""
         terms = dynamics.equations_of_motion(self.body_table, self.gravity, q, qd)

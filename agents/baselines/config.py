@@ -45,9 +45,9 @@ class BaselineConfig(AgentConfig):
 
     discount: float = Field(0.7, ge=0, le=1)
     hidden: tuple[PositiveInt, ...] = (64, 64, 64)
-    learning_rate: PositiveFloat = 5e-3
+    learning_rate: PositiveFloat = 7e-3
     final_learning_rate: float = Field(0.0, ge=0, le=1)
-    batch_size: int = Field(256, ge=2)
+    batch_size: int = Field(128, ge=2)
     weight_decay: NonNegativeFloat = 0.0
     """AdamW's pull of the weights towards zero."""
     fused_adam: bool = True
@@ -56,7 +56,7 @@ class BaselineConfig(AgentConfig):
 
 class OffPolicyBaselineConfig(BaselineConfig):
     updates_per_step: PositiveFloat = 1 / 16
-    warmup_steps: Count = Field(2000, ge=0)
+    warmup_steps: Count = Field(1000, ge=0)
     replay_size: Count = Field(1_000_000, ge=1)
     n_steps: int = Field(1, ge=1, le=100)
     target_rate: float = Field(0.1, gt=0, le=1)
@@ -125,6 +125,9 @@ class SB3DQNConfig(OffPolicyBaselineConfig, DiscreteConfig):
     run_defaults: ClassVar[Values] = {"steps": 200_000}
 
     name: str = "sb3-dqn"
+    hidden: tuple[PositiveInt, ...] = (128, 128)
+    learning_rate: PositiveFloat = 3e-3
+    batch_size: int = Field(256, ge=2)
     levels: int = Field(7, ge=2, le=1001)
     target_interval: PositiveInt = 2
     max_gradient_norm: PositiveFloat = 10.0

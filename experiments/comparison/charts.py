@@ -12,7 +12,7 @@ from matplotlib.ticker import EngFormatter, NullFormatter, PercentFormatter
 
 from reacharm.experiments.comparison.summary import interquartile_mean
 from reacharm.experiments.comparison.tables import COLUMNS, Column, Results, caption
-from reacharm.experiments.figures import GREY, _figure, _tidy
+from reacharm.experiments.figures import GREY, new_figure, tidy
 from reacharm.experiments.timed_run import TARGET
 
 _GRID_POINTS = 100
@@ -20,12 +20,12 @@ _GRID_POINTS = 100
 
 def learning_curves(results: Results) -> Figure:
     """Validation success against steps and against wall time."""
-    figure, entries = _figure(caption(results), 11, 4.8), _coloured(results)
+    figure, entries = new_figure(caption(results), 11, 4.8), _coloured(results)
     panels = {"steps": "env steps", "seconds": "wall time (s), validation left out"}
     for axes, (axis, label) in zip(figure.subplots(1, 2, sharey=True), panels.items(), strict=True):
         lines = [_curve(axes, entry, axis, color) for _, entry, color in entries]
         axes.axhline(TARGET, color=GREY, linestyle=":", zorder=1)
-        _tidy(axes).set(xlabel=label, ylim=(-0.03, 1.03))
+        tidy(axes).set(xlabel=label, ylim=(-0.03, 1.03))
         ends = [max(entry[axis]) for _, entry, _ in entries if any(entry["steps"])]
         if ends and max(ends) > 10 * min(ends):
             axes.set_xscale("log")
@@ -45,13 +45,13 @@ def learning_curves(results: Results) -> Figure:
 def outcomes(results: Results) -> Figure:
     """Success, time to 95% and settling time: each seed, and their interquartile mean with its interval."""
     entries = _coloured(results)
-    figure = _figure(caption(results), 11, 1.4 + 0.45 * len(entries))
+    figure = new_figure(caption(results), 11, 1.4 + 0.45 * len(entries))
     shown = ("success_rate", "seconds_to_95", "median_settle_s")
     columns = [column for column in COLUMNS if column.measure in shown]
     for axes, column in zip(figure.subplots(1, len(columns), sharey=True), columns, strict=True):
         for row, (_, entry, color) in enumerate(entries):
             _outcome(axes, row, entry, column, color)
-        _tidy(axes).set(xlabel=column.title, ylim=(len(entries) - 0.5, -0.5))
+        tidy(axes).set(xlabel=column.title, ylim=(len(entries) - 0.5, -0.5))
         if column.measure != "success_rate":
             axes.set_xlim(0, 1.05 * axes.get_xlim()[1])
     figure.axes[0].set_yticks(range(len(entries)), [name for name, _, _ in entries], parse_math=False)
