@@ -20,7 +20,7 @@ types: .venv/installed-for-tests
 	mkdir -p $(TYPE_PATH) && ln -sfn ../.. $(TYPE_PATH)/reacharm
 	cd $(TYPE_PATH) && MYPYPATH=. ../bin/mypy --config-file ../../pyproject.toml $(PACKAGES:%=-p reacharm.%)
 
-bench: .venv/installed
+bench: .venv/installed-for-tests
 	$(BIN)/python benchmarks/throughput.py
 
 $(BIN)/pip:

@@ -19,7 +19,7 @@ _CLASSIC = {
     "loss": "squared",
     "max_value": None,
     "hindsight": 0.0,
-    "run": {"steps": 800_000, "validate_every": 40_000},
+    "run": {"steps": 600_000, "validate_every": 40_000},
 }
 
 

@@ -9,14 +9,15 @@ from reacharm.experiments import load_policy
 from reacharm.experiments.problem import EVALUATION_SEED
 
 CLASSIC = "--preset classic --bfloat16"
+PLAIN = f"{CLASSIC} --reward distance"
 ROWS = {
-    "classic": CLASSIC,
-    "next-state": f"{CLASSIC} --critic-sees-next-state",
-    "larger": f"{CLASSIC} --hidden 800 600",
-    "noisier": f"{CLASSIC} --noise-scale 0.4",
-    "dense-reward": f"{CLASSIC} --reward dense",
+    "plain": PLAIN,
+    "next-state": f"{PLAIN} --critic-sees-next-state",
+    "larger": f"{PLAIN} --hidden 800 600",
+    "noisier": f"{PLAIN} --noise-scale 0.4",
+    "dense-reward": CLASSIC,
     "ours-no-guidance": "--guidance none",
-    "ours": "",
+    "ours": "--agent ddpg",
 }
 
 

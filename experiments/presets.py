@@ -13,7 +13,7 @@ Values = dict[str, Any]
 
 TRAINING_TASK = {"terminate_on_success": False}
 """An episode that goes on after arrival teaches holding."""
-PLAIN_TASK = {"control": "torque", "guidance": "none", "reward": "distance", "terminate_on_success": True}
+PLAIN_TASK = {"control": "torque", "guidance": "none", "reward": "dense", "terminate_on_success": True}
 
 # With no course to follow, an agent must look, and stray, far enough to find its way round a joint limit.
 _FAR_SIGHTED: Values = {
@@ -27,6 +27,7 @@ _FAR_SIGHTED: Values = {
     "noise_scale": 0.5,
     "smoothness_penalty": 0.3,
 }
+_PRECISE: Values = {"hidden": (112, 112, 112), "hindsight": 0.3, "discount": 0.95, "learning_rate": 3e-3}
 # Cautious values, for an env of which we know nothing.
 _ANY_ENV: Values = {
     "discount": 0.99,
@@ -52,17 +53,20 @@ def for_arm(arm: Arm, task: TaskConfig, agent: type[AgentConfig]) -> Tables:
         run |= {"steps": 1_000_000, "validate_every": 50_000}
     if task.guidance == "none" or task.reward != "dense":
         settings |= _FAR_SIGHTED
-        run |= {"steps": 800_000 if task.reward == "sparse" else 1_300_000, "validate_every": 50_000}
+        if task.reward != "sparse":
+            settings |= _PRECISE
+        run |= {"steps": 800_000 if task.reward == "sparse" else 1_200_000, "validate_every": 50_000}
     if task.reward not in REWARDS:
         settings["hindsight"] = (
             0.0  # it calls the reward on old steps, which one with a memory would get wrong
         )
     if issubclass(agent, QLearningConfig):
-        # The table can afford only speed and error, the observation's second and third blocks.
-        features = range(
-            arm.joint_count, 2 * arm.joint_count + (arm.joint_count if task.guidance == "ik" else 3)
+        # The table can afford one block of the observation: the course error, or else the tip's direction.
+        joints = arm.joint_count
+        features = (
+            range(5 * joints, 6 * joints) if task.guidance == "ik" else range(2 * joints + 3, 2 * joints + 6)
         )
-        settings |= {"features": tuple(features), "feature_limit": 0.5}
+        settings |= {"features": tuple(features), "feature_limit": 1.0, "levels": 5 if joints <= 3 else 3}
     return {"agent": settings, "run": run}
 
 

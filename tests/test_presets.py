@@ -13,7 +13,7 @@ def test_classic_ddpg_is_the_plain_recipe_on_the_plain_task():
     assert (task.control, task.guidance, task.reward, task.terminate_on_success) == (
         "torque",
         "none",
-        "distance",
+        "dense",
         True,
     )
     assert (agent.hidden, agent.n_steps, agent.actor_delay, agent.loss) == ((400, 300), 1, 1, "squared")
