@@ -27,6 +27,7 @@ _FAR_SIGHTED: Values = {
     "noise_scale": 0.5,
     "smoothness_penalty": 0.3,
 }
+# The last millimetres need a wider network, and more practice on the targets that were really set.
 _PRECISE: Values = {"hidden": (112, 112, 112), "hindsight": 0.3, "discount": 0.95, "learning_rate": 3e-3}
 # Cautious values, for an env of which we know nothing.
 _ANY_ENV: Values = {
@@ -51,22 +52,21 @@ def for_arm(arm: Arm, task: TaskConfig, agent: type[AgentConfig]) -> Tables:
     run: Values = dict(agent.run_defaults)
     if task.control == "torque" and arm.joint_count > 3:
         run |= {"steps": 1_000_000, "validate_every": 50_000}
-    if task.guidance == "none" or task.reward != "dense":
+    if task.reward == "sparse":
         settings |= _FAR_SIGHTED
-        if task.reward != "sparse":
-            settings |= _PRECISE
-        run |= {"steps": 800_000 if task.reward == "sparse" else 1_200_000, "validate_every": 50_000}
+        run |= {"steps": 800_000, "validate_every": 50_000}
+    elif task.guidance == "none" or task.reward != "dense":
+        settings |= _FAR_SIGHTED | _PRECISE
+        run |= {"steps": 1_200_000, "validate_every": 50_000}
     if task.reward not in REWARDS:
-        settings["hindsight"] = (
-            0.0  # it calls the reward on old steps, which one with a memory would get wrong
-        )
+        # Relabelling calls the reward on old steps, which one with a memory would get wrong.
+        settings["hindsight"] = 0.0
     if issubclass(agent, QLearningConfig):
         # The table can afford one block of the observation: the course error, or else the tip's direction.
         joints = arm.joint_count
-        features = (
-            range(5 * joints, 6 * joints) if task.guidance == "ik" else range(2 * joints + 3, 2 * joints + 6)
-        )
-        settings |= {"features": tuple(features), "feature_limit": 1.0, "levels": 5 if joints <= 3 else 3}
+        first, size = (5 * joints, joints) if task.guidance == "ik" else (2 * joints + 3, 3)
+        settings |= {"features": tuple(range(first, first + size)), "feature_limit": 1.0}
+        settings["levels"] = 5 if joints <= 3 else 3
     return {"agent": settings, "run": run}
 
 

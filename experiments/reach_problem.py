@@ -24,6 +24,8 @@ ROUND = 64
 """Episodes played side by side."""
 # To count as solved, on validation episodes. Stricter than the 99% and 3 mm that we want of new episodes.
 SOLVED_SUCCESS, SOLVED_ERROR = 0.998, 0.25
+# Validation plays on only for a policy this successful, and for an unsteady one only if it may gain this much.
+PROMISING, WORTHWHILE_GAIN = 0.9, 0.005
 
 
 class Round(NamedTuple):
@@ -66,9 +68,8 @@ class ReachProblem:
             steady = error <= SOLVED_ERROR * tolerance and jitter <= (self._config.run.max_jitter or np.inf)
             # More episodes are worth their time only while this may yet be the best policy so far.
             at_best = wilson_interval(episodes - (~success).sum(), episodes)[0]
-            if success.mean() < 0.9 or (
-                best is not None and at_best < best.rank[1] + (0 if steady else 0.005)
-            ):
+            to_beat = 0.0 if best is None else best.rank[1] + (0 if steady else WORTHWHILE_GAIN)
+            if success.mean() < PROMISING or at_best < to_beat:
                 break
         solved = bool(steady and len(so_far) == episodes and success.mean() >= SOLVED_SUCCESS)
         rewards = np.concatenate([each.rewards for each in rounds])

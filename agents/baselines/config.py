@@ -69,10 +69,19 @@ class OffPolicyBaselineConfig(BaselineConfig):
 
 class SB3DDPGConfig(OffPolicyBaselineConfig):
     presets: ClassVar[dict[str, Values]] = {"stock": _STOCK_DDPG}
+    run_defaults: ClassVar[Values] = {"steps": 120_000, "envs": 40}
 
     name: str = "sb3-ddpg"
-    actor_delay: PositiveInt = 2
-    noise_scale: NonNegativeFloat = 0.2
+    discount: float = Field(0.74, ge=0, le=1)
+    hidden: tuple[PositiveInt, ...] = (49, 49, 49, 49)
+    learning_rate: PositiveFloat = 4.8e-3
+    batch_size: int = Field(190, ge=2)
+    weight_decay: NonNegativeFloat = 0.04
+    updates_per_step: PositiveFloat = 0.1
+    warmup_steps: Count = Field(480, ge=0)
+    target_rate: float = Field(0.41, gt=0, le=1)
+    actor_delay: PositiveInt = 1
+    noise_scale: NonNegativeFloat = 0.32
     noise_spread: float = Field(20.0, ge=1)
 
 
@@ -82,6 +91,7 @@ class SB3TD3Config(SB3DDPGConfig):
     }
 
     name: str = "sb3-td3"
+    actor_delay: PositiveInt = 2
     smoothing_noise: NonNegativeFloat = 0.02
     smoothing_limit: NonNegativeFloat = 0.05
 
@@ -154,24 +164,25 @@ class SB3PPOConfig(BaselineConfig):
             "normalise_reward": False,
         }
     }
-    run_defaults: ClassVar[Values] = {"steps": 500_000, "envs": 64, "validate_every": 25_000}
+    run_defaults: ClassVar[Values] = {"steps": 157_000, "envs": 68}
 
     name: str = "sb3-ppo"
     discount: float = Field(0.8, ge=0, le=1)
-    hidden: tuple[PositiveInt, ...] = (64, 64)
-    learning_rate: PositiveFloat = 3e-3
-    batch_size: int = Field(512, ge=2)
-    rollout_steps: Count = Field(2048, ge=2, le=10**7)
+    hidden: tuple[PositiveInt, ...] = (49, 49, 49)
+    learning_rate: PositiveFloat = 4e-3
+    batch_size: int = Field(306, ge=2)
+    weight_decay: NonNegativeFloat = 0.025
+    rollout_steps: Count = Field(985, ge=2, le=10**7)
     """Env steps between one round of updates and the next."""
-    epochs: PositiveInt = 5
+    epochs: PositiveInt = 2
     """Passes over each rollout."""
-    gae_lambda: float = Field(0.7, ge=0, le=1)
+    gae_lambda: float = Field(0.69, ge=0, le=1)
     """λ: 0 takes advantages from the critic alone, and 1 from the rewards alone."""
-    clip_range: PositiveFloat = 0.2
+    clip_range: PositiveFloat = 0.36
     """How far an update may change an action's probability, as a fraction."""
-    entropy_weight: NonNegativeFloat = 0.0
+    entropy_weight: NonNegativeFloat = 0.003
     """The reward for staying random."""
-    initial_noise: PositiveFloat = 0.4
+    initial_noise: PositiveFloat = 0.27
     """The actions' standard deviation at the start."""
     activation: Literal["relu", "tanh"] = "relu"
     """The function between layers."""
