@@ -24,7 +24,7 @@ ROUND = 64
 """Episodes played side by side."""
 # To count as solved, on validation episodes. Stricter than the 99% and 3 mm that we want of new episodes.
 SOLVED_SUCCESS, SOLVED_ERROR = 0.998, 0.25
-# Validation plays on only for a policy this successful, and for an unsteady one only if it may gain this much.
+# Validation plays on only for a policy this successful; if it is unsteady, only for this much gain.
 PROMISING, WORTHWHILE_GAIN = 0.9, 0.005
 
 
