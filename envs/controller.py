@@ -1,7 +1,7 @@
-"""Between an arm and a policy: measurements become an observation, and an action becomes a torque.
+"""Between an arm and a policy: measurements become an observation, and an action becomes a command.
 
-The env, `load_policy` and relabelling all go through here, so a policy sees the same numbers in each.
-It steps no simulator. Every array has one row for each arm.
+The env, `load_policy`, relabelling and export all go through here, so a policy sees the same numbers in
+each. It steps no simulator and keeps no state. Every array has one row for each arm.
 """
 
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from gymnasium.spaces import Box
 
 from reacharm.common.arrays import Array, Floats
 from reacharm.envs.config import PERIOD, TaskConfig
-from reacharm.envs.joint_goals import JointGoals
+from reacharm.envs.guides import FollowingGuide, guide_for
 from reacharm.envs.scaling import fit_task
 from reacharm.robot.arm import Arm
 from reacharm.robot.simulator import Simulator
@@ -20,6 +20,10 @@ from reacharm.robot.vectors import compiled
 OBSERVATION_LIMIT = 5.0
 LOOK_AHEAD = 0.06
 """Seconds. An arm that is this far from its goal, at its present speed, is on time to stop there."""
+SERVO_PACE = 1.25
+"""An action of 1 moves a servo's target at this many times the cruising speed."""
+FADING = 0.25
+"""The newest step's share of the history's running means."""
 
 
 class Measurement(NamedTuple):
@@ -30,70 +34,97 @@ class Measurement(NamedTuple):
 
 
 class Controller:
-    """A goal is the target (3 numbers), followed under `ik` guidance by the joint goal."""
+    """What it must remember, its caller carries from step to step: the goal (see `guides`) and a memory.
+
+    A memory has blocks of one number for each joint. Under position control the first is the servos'
+    targets. With `history`, the last four are the latest action, its running mean, the speed before that
+    action, and its running mean: the torque that it took to move so tells of the unknown load.
+    """
 
     def __init__(self, arm: Arm, config: TaskConfig) -> None:
         self.arm = arm
         self.config = config = fit_task(config, arm)
         assert config.scales is not None
         self.scales = config.scales
-        self.guided = config.guidance == "ik"
-        self.goal_size = 3 + self.guided * arm.joint_count
+        self.guided, self.has_servos = config.guidance == "ik", config.control == "position"
+        self.memory_size = arm.joint_count * (self.has_servos + 4 * bool(config.history))
         self._speed, self._acceleration = np.array(self.scales.speed), np.array(self.scales.acceleration)
+        self._lead = np.array(self.scales.lead or ())
         self._middle, self._half_range = (arm.upper + arm.lower) / 2, (arm.upper - arm.lower) / 2
+        self._stops = np.where(arm.continuous, [[-np.inf], [np.inf]], [arm.lower, arm.upper])
         self._wraps = bool(arm.continuous.any())
-        self.simulator = Simulator(arm, PERIOD)
-        self.joint_goals = JointGoals(self.simulator, self._speed, config.tolerance)
+        self.simulator = Simulator(arm, PERIOD, obstacles=[obstacle.shape for obstacle in config.obstacles])
+        self.guide = guide = guide_for(self.simulator, config)
+        self._goal_speeds = guide.speeds if isinstance(guide, FollowingGuide) else None
 
         rest = np.zeros((1, arm.joint_count))
-        size = self.observe(self.measure(rest, rest), np.zeros((1, self.goal_size))).shape[1]
-        self.observation_space = Box(-OBSERVATION_LIMIT, OBSERVATION_LIMIT, (size,), np.float32)
+        blank = self.observe(self.measure(rest, rest), np.zeros((1, guide.size)), self.first_memory(rest))
+        self.observation_space = Box(-OBSERVATION_LIMIT, OBSERVATION_LIMIT, blank.shape[1:], np.float32)
         self.action_space = Box(-1.0, 1.0, (arm.joint_count,), np.float32)
 
-    def goal_for(self, q: Floats, target: Floats, known_reachable: bool = False) -> Floats:
-        """One arm's goal (goal_size,), from its pose (joints,). Refuses a target (3,) out of reach."""
-        if known_reachable and not self.guided:
-            return target
-        return np.concatenate([target, self.joint_goals.find(q, target, known_reachable)])[: self.goal_size]
+    def first_memory(self, q: Floats) -> Floats:
+        """The memory (arms, memory_size) of arms that have been at rest at q."""
+        memory = np.zeros((len(q), self.memory_size))
+        if self.has_servos:
+            memory[:, : self.arm.joint_count] = q
+        return memory
 
     def achieved_goal(self, now: Measurement) -> Floats:
-        """The goal that each arm has met exactly."""
-        return np.concatenate([now.tip, now.q], axis=1)[:, : self.goal_size]
+        """The point goal that each arm has met exactly."""
+        return np.concatenate([now.tip, now.q], axis=1)[:, : self.guide.size]
 
     def measure(self, q: Floats, qd: Floats) -> Measurement:
         return Measurement(q, qd, *self.arm.tip_state(q, qd))
 
-    def time_to_go(self, q: Floats, goal: Floats) -> Floats:
-        """Each joint's error, in seconds at its cruising speed, which puts all joints on one scale."""
-        time: Floats = self._difference(goal[:, 3:], q) / self._speed
-        return time
+    def steer(self, q: Floats, goal: Floats) -> tuple[Floats, Floats]:
+        """Each joint's time to go, and the course.
 
-    def observe(self, now: Measurement, goal: Floats) -> Array:
+        A time to go is an error in seconds at cruising speed, which puts all joints on one scale. The course
+        is the speeds, as parts of cruising speed, that go straight to the joint goal and slow down there.
+        """
+        time_to_go = self._difference(goal[:, self.guide.joints], q) / self._speed
+        course = time_to_go / (abs(time_to_go).max(axis=1, keepdims=True) + LOOK_AHEAD)
+        if self._goal_speeds is not None:
+            course = course + goal[:, self._goal_speeds] / self._speed
+        return time_to_go, course
+
+    def observe(self, now: Measurement, goal: Floats, memory: Floats) -> Array:
         """Observations (arms, size), float32. An error comes at several scales, as a network cannot zoom."""
         speed = now.qd / self._speed
         parts = [self._difference(now.q, self._middle) / self._half_range, speed]
         parts += (
             self._joint_features(now, speed, goal) if self.guided else self._tip_features(now, speed, goal)
         )
-        if self.config.control == "torque" or not self.guided:
+        if self.config.control != "computed-torque" or not self.guided:
             parts += [np.sin(now.q), np.cos(now.q)]  # what gravity, inertia and the tip's place depend on
+        if self.memory_size:
+            parts += self._memory_features(now, speed, memory)
         observation = np.concatenate(parts, axis=1, dtype=np.float32)
         return np.minimum(np.maximum(observation, -OBSERVATION_LIMIT), OBSERVATION_LIMIT)
 
-    def command(self, action: Floats, q: Floats, qd: Floats) -> Floats:
-        """Torques (arms, joints) for actions from -1 to 1."""
+    def command(self, action: Floats, q: Floats, qd: Floats, memory: Floats) -> tuple[Floats, Floats]:
+        """Torques or servo targets (arms, joints) for actions from -1 to 1, and the next memory."""
         if self.config.control == "torque":
-            return np.asarray(action * self.arm.effort)
-        return self.arm.computed_torque(q, qd, action * self._acceleration, PERIOD)
+            command = action * self.arm.effort
+        elif self.has_servos:
+            moved = memory[:, : self.arm.joint_count] + action * (SERVO_PACE * PERIOD * self._speed)
+            # Near its joint, so that a blocked or slow joint doesn't wind it up.
+            moved = np.minimum(np.maximum(moved, q - self._lead), q + self._lead)
+            command = np.minimum(np.maximum(moved, self._stops[0]), self._stops[1])
+        else:
+            command = self.arm.computed_torque(q, qd, action * self._acceleration, PERIOD)
+        return command, self._next_memory(memory, action, command, qd) if self.memory_size else memory
 
     def close(self) -> None:
         self.simulator.close()
 
     def _joint_features(self, now: Measurement, speed: Floats, goal: Floats) -> list[Floats]:
-        error = self.time_to_go(now.q, goal)
-        course = straight_course(error)
+        error, course = self.steer(now.q, goal)
         fine = np.tanh(error / self.scales.fine_time)
-        return [error / self.scales.time, course, fine, np.tanh(3 * (course - speed))]
+        features = [error / self.scales.time, course, fine, np.tanh(3 * (course - speed))]
+        if self._goal_speeds is not None:
+            features.append(3 * goal[:, self._goal_speeds] / self._speed)
+        return features
 
     def _tip_features(self, now: Measurement, speed: Floats, target: Floats) -> list[Floats]:
         # Seen from the first moving link, a reach looks the same whichever way that link has turned.
@@ -106,6 +137,26 @@ class Controller:
         speeds = [velocity / (3 * far), np.tanh(2 * velocity / far), np.tanh(3 * speed)]
         return [*errors, *speeds, target / far, place / far]
 
+    def _memory_features(self, now: Measurement, speed: Floats, memory: Floats) -> list[Floats]:
+        blocks = self._blocks(memory)
+        features = [2 * (blocks[0] - now.q) / self._lead] if self.has_servos else []
+        if self.config.history:
+            action, mean_action, speed_before, mean_speed = blocks[-4:]
+            features += [action, 2 * mean_action, 4 * (speed - speed_before), 2 * (speed - mean_speed)]
+        return features
+
+    def _next_memory(self, memory: Floats, action: Floats, command: Floats, qd: Floats) -> Floats:
+        blocks = [command] if self.has_servos else []
+        if self.config.history:
+            _, mean_action, _, mean_speed = self._blocks(memory)[-4:]
+            for newest, mean in ((action, mean_action), (qd / self._speed, mean_speed)):
+                blocks += [newest, mean + FADING * (newest - mean)]
+        return np.concatenate(blocks, axis=1)
+
+    def _blocks(self, memory: Floats) -> list[Floats]:
+        joints = self.arm.joint_count
+        return [memory[:, first : first + joints] for first in range(0, self.memory_size, joints)]
+
     def _difference(self, a: Floats, b: Floats) -> Floats:
         return self.arm.difference(a, b) if self._wraps else a - b
 
@@ -117,8 +168,3 @@ def length_of(rows: Floats) -> Floats:
     for (row, _), value in np.ndenumerate(rows):
         squares[row] += value * value
     return np.sqrt(squares)
-
-
-def straight_course(time_to_go: Floats) -> Floats:
-    """Joint speeds, as parts of cruising speed, that go straight to the joint goal and slow down there."""
-    return np.asarray(time_to_go / (abs(time_to_go).max(axis=1, keepdims=True) + LOOK_AHEAD))

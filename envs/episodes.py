@@ -1,11 +1,13 @@
 """Where episodes start and what they aim for."""
 
+from itertools import count
+
 import numpy as np
 
 from reacharm.common.arrays import Floats
 from reacharm.common.errors import InputError
-from reacharm.envs.checks import pose_within_limits
-from reacharm.envs.config import TaskConfig
+from reacharm.envs.checks import checked_target, pose_within_limits
+from reacharm.envs.config import PERIOD, TaskConfig
 from reacharm.envs.joint_goals import EXACT, JointGoals
 from reacharm.envs.scaling import RANGE_FRACTION
 from reacharm.robot.simulator import Simulator
@@ -22,7 +24,7 @@ class Episodes:
         if self._home is not None and (pairs := simulator.touching_pairs(self._home)):
             raise InputError("In the home pose, {} touches {}; choose a free pose.".format(*min(pairs)))
         if config.target is not None:
-            joint_goals.find(self._range.mean(axis=0), np.array(config.target))
+            joint_goals.find(self._range.mean(axis=0), checked_target(config.target, config.target_size))
         if config.target_box is not None:
             if (point := self._point_in_box(np.random.default_rng(0))) is None:
                 raise InputError(
@@ -35,11 +37,38 @@ class Episodes:
 
     def target(self, random: np.random.Generator) -> Floats:
         if self._config.target is not None:
-            return np.array(self._config.target)
+            return checked_target(self._config.target, self._config.target_size)
         if self._config.target_box is not None:
             point = self._point_in_box(random)
             return self._known_point if point is None else point
-        return self._arm.forward_kinematics(self._free_pose(random))
+        pose = self._free_pose(random)
+        point = self._arm.forward_kinematics(pose)
+        return np.append(point, self._arm.tip_orientation(pose)) if self._config.goal == "pose" else point
+
+    def path(self, random: np.random.Generator, samples: int) -> Floats:
+        """A moving target (samples, 3): the tip's way as each joint swings in two slow waves.
+
+        So it is smooth, and can be followed. Its peak speed is `target_speed`, if the arm has room for that.
+        """
+        arm, (lower, upper) = self._arm, self._range
+        time, speed = PERIOD * np.arange(samples)[:, None, None], self._config.target_speed or 0.0
+        for attempt in count():
+            start = self._free_pose(random)
+            sizes, phases, rates = random.random((3, 2, arm.joint_count))
+            angles = 2 * np.pi * phases + (0.5 + 2.5 * rates) * time  # each wave takes 2 to 12 s
+            swing = 0.01 * (upper - lower) * (sizes * np.sin(angles)).sum(axis=1)
+            swing -= swing[0]
+            for _ in range(4):  # the tip's speed is only roughly in step with the swing's size
+                poses = start + swing
+                path = arm.forward_kinematics(poses)
+                excess = np.linalg.norm(np.diff(path, axis=0), axis=1).max() / (PERIOD * speed)
+                swing /= max(excess, 1e-3) / 0.99
+            fits = (arm.continuous | ((lower <= poses) & (poses <= upper))).all()
+            if excess <= 1 and fits and not self._simulator.collides(poses[::3]):
+                break
+            if attempt >= _TRIES // 20:
+                speed *= 0.9
+        return path
 
     def _free_pose(self, random: np.random.Generator) -> Floats:
         lower, upper = self._range
@@ -49,7 +78,7 @@ class Episodes:
                 return np.asarray(pose[0])
         a, b = min(self._simulator.touching_pairs(pose[0]))
         raise InputError(
-            f"The arm touches something in every pose, such as {a} with {b}; check the floor's height."
+            f"The arm touches something in every pose, such as {a} with {b}; check the floor or obstacles."
         )
 
     def _point_in_box(self, random: np.random.Generator) -> Floats | None:

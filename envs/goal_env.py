@@ -51,8 +51,8 @@ class ReachGoalEnv(ReachEnv):
     def _state(self) -> Array:
         """The usual observation, as if the target were where the tip is."""
         controller = self.task.controller
-        now = controller.measure(self.task.q, self.task.qd)
-        return np.asarray(controller.observe(now, controller.achieved_goal(now))[0])
+        now = controller.measure(*self.task.plant.sense(self.task.q, self.task.qd))
+        return np.asarray(controller.observe(now, controller.achieved_goal(now), self.task.memory)[0])
 
     def _goal_observation(self, info: Info) -> dict[str, Array]:
         goals = {"achieved_goal": info["tip"], "desired_goal": info["target"]}

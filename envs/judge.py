@@ -11,6 +11,7 @@ from reacharm.common.errors import InputError, unknown_name
 from reacharm.envs.checks import finite_array
 from reacharm.envs.controller import Controller, Measurement, length_of
 from reacharm.envs.rewards import REWARDS, Outcome, Reward
+from reacharm.robot.orientation import angle_between
 
 REST_SPEED = 0.1
 """Metres a second below which the tip is at rest."""
@@ -23,24 +24,34 @@ class Facts(NamedTuple):
     action: Floats
     torque_change: Floats
     contact: Flags
+    memory: Floats
+    """The controller's, at the moment `now`."""
 
     def pack(self) -> Floats:
         """One row for each arm."""
-        return np.concatenate([*self.now, self.action, self.torque_change, self.contact[:, None]], axis=1)
+        columns = *self.now, self.action, self.torque_change, self.contact[:, None], self.memory
+        return np.concatenate(columns, axis=1)
 
     @classmethod
-    def unpack(cls, rows: Array) -> "Facts":
-        joints = (rows.shape[1] - 7) // 4
-        ends = np.cumsum([joints, joints, 3, 3, joints, joints])
-        *now, action, torque_change, contact = np.split(rows.astype(float), ends, axis=1)
-        return cls(Measurement(*now), action, torque_change, contact[:, 0] > 0)
+    def unpack(cls, rows: Array, joints: int) -> "Facts":
+        ends = np.cumsum([joints, joints, 3, 3, joints, joints, 1])
+        *now, action, torque_change, contact, memory = np.split(rows.astype(float), ends, axis=1)
+        return cls(Measurement(*now), action, torque_change, contact[:, 0] > 0, memory)
+
+
+class Arrival(NamedTuple):
+    """How near each arm is to its target. See `Outcome`."""
+
+    tip_velocity: Floats
+    distance: Floats
+    angle: Floats | None
+    is_success: Flags
 
 
 class Verdict(NamedTuple):
     reward: Floats
     terms: Mapping[str, Floats]
-    distance: Floats
-    is_success: Flags
+    arrival: Arrival
     terminated: Flags
 
 
@@ -52,34 +63,43 @@ class Judge:
             raise InputError(f"{unknown_name('reward', name, REWARDS)} Pass your own as reward= in Python.")
         self._reward, self._is_users = reward or REWARDS[name], reward is not None
 
-    def arrival(self, now: Measurement, goal: Floats) -> tuple[Floats, Flags]:
-        """The tip's distance from the target, and whether it rests within the tolerance."""
-        distance = length_of(goal[:, :3] - now.tip)
-        at_rest = length_of(now.tip_velocity) < REST_SPEED
-        return distance, at_rest & (distance <= self._controller.config.tolerance)
+    def arrival(self, now: Measurement, goal: Floats) -> Arrival:
+        config = self._controller.config
+        velocity = now.tip_velocity - goal[:, -3:] if config.goal == "moving" else now.tip_velocity
+        distance, angle = length_of(goal[:, :3] - now.tip), None
+        is_success = (length_of(velocity) < REST_SPEED) & (distance <= config.tolerance)
+        if config.angle_tolerance:
+            angle = angle_between(self._controller.arm.tip_orientation(now.q), goal[:, 3:7])
+            is_success &= angle <= np.radians(config.angle_tolerance)
+        return Arrival(velocity, distance, angle, is_success)
 
     def judge(self, facts: Facts, goal: Floats) -> Verdict:
-        controller = self._controller
-        distance, is_success = self.arrival(facts.now, goal)
-        time_to_go = controller.time_to_go(facts.now.q, goal) if controller.guided else None
-        measured = *facts.now, goal[:, :3], distance, time_to_go, *facts[1:], is_success
-        outcome = Outcome(*measured, controller.scales, controller.config.tolerance)
+        controller, now = self._controller, facts.now
+        velocity, distance, angle, is_success = arrival = self.arrival(now, goal)
+        time_to_go, course = controller.steer(now.q, goal) if controller.guided else (None, None)
+        measured = now.q, now.qd, now.tip, velocity, goal[:, :3], distance, angle, time_to_go, course
+        done = facts.action, facts.torque_change, facts.contact, is_success
+        outcome = Outcome(*measured, *done, controller.scales, controller.config.tolerance)
         terms = self._reward(deepcopy(outcome) if self._is_users else outcome)  # theirs may write to it
         if not isinstance(terms, Mapping):
             terms = {"custom": terms}
         if self._is_users:
             terms = {name: finite_array("reward", term, distance.shape) for name, term in terms.items()}
         terminated = is_success & controller.config.terminate_on_success
-        return Verdict(sum(terms.values(), np.zeros(len(goal))), terms, distance, is_success, terminated)
+        return Verdict(sum(terms.values(), np.zeros(len(goal))), terms, arrival, terminated)
 
     # What hindsight relabelling asks of an env: see `agents.hindsight.Goals`.
 
     def achieved(self, facts: Array) -> Floats:
-        return self._controller.achieved_goal(Facts.unpack(facts).now)
+        return self._controller.achieved_goal(self._unpack(facts).now)
 
     def observe(self, facts: Array, goal: Floats) -> Array:
-        return self._controller.observe(Facts.unpack(facts).now, goal)
+        moment = self._unpack(facts)
+        return self._controller.observe(moment.now, goal, moment.memory)
 
     def score(self, facts: Array, goal: Floats) -> tuple[Floats, Flags]:
-        verdict = self.judge(Facts.unpack(facts), goal)
+        verdict = self.judge(self._unpack(facts), goal)
         return verdict.reward, verdict.terminated
+
+    def _unpack(self, facts: Array) -> Facts:
+        return Facts.unpack(facts, self._controller.arm.joint_count)

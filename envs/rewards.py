@@ -7,7 +7,7 @@ import numpy as np
 
 from reacharm.common.arrays import Flags, Floats
 from reacharm.envs.config import Scales
-from reacharm.envs.controller import LOOK_AHEAD, length_of, straight_course
+from reacharm.envs.controller import LOOK_AHEAD, length_of
 from reacharm.robot.vectors import compiled
 
 CONTACT_PENALTY, JITTER_PENALTY = 0.1, 0.04
@@ -21,11 +21,17 @@ class Outcome:
     qd: Floats
     tip: Floats
     tip_velocity: Floats
+    """Relative to the target, if that moves."""
     target: Floats
+    """The point (arms, 3)."""
     distance: Floats
     """Metres from the tip to the target, (arms,)."""
+    angle: Floats | None
+    """Radians from the tip's orientation to a pose goal's, (arms,)."""
     time_to_go: Floats | None
     """Each joint's distance from the joint goal in seconds, (arms, joints); None with no guidance."""
+    course: Floats | None
+    """The joint speeds that lead to the joint goal, as parts of `scales.speed`."""
     action: Floats
     """Cut to [-1, 1], (arms, joints)."""
     torque_change: Floats
@@ -53,10 +59,10 @@ def dense(outcome: Outcome) -> dict[str, Floats]:
         "contact": -CONTACT_PENALTY * outcome.contact,
         "jitter": -JITTER_PENALTY * length_of(outcome.torque_change),
     }
-    if time_to_go is not None:
+    if time_to_go is not None and outcome.course is not None:
         terms["tip"] = 0.1 * terms["tip"]
         terms["joints"] = 0.1 * _nearness(time_to_go, scales.fine_time / 6, scales.time)
-        terms["course"] = _nearness(straight_course(time_to_go) - outcome.qd / scales.speed, 0.05, 2.0)
+        terms["course"] = _nearness(outcome.course - outcome.qd / scales.speed, 0.05, 2.0)
     return terms
 
 

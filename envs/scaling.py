@@ -1,16 +1,25 @@
 """The settings of the task that follow from the arm."""
 
 import math
+from typing import Any, TypeVar
 
 import numpy as np
 
 from reacharm.common.arrays import Floats
 from reacharm.common.errors import InputError
+from reacharm.common.settings import Settings
+from reacharm.envs.checks import per_joint
 from reacharm.envs.config import PERIOD, Scales, TaskConfig
+from reacharm.envs.variation import Vary
 from reacharm.robot.arm import Arm
+from reacharm.robot.dynamics import GRAVITY
 
 RANGE_FRACTION = 0.9
 """Starts and targets come from this middle part of each joint's range."""
+SERVO_SAG = 0.05
+"""Radians by which the most loaded joint's servo gives way, unless its stiffness is set."""
+
+_Section = TypeVar("_Section", bound=Settings)
 
 
 def fit_task(config: TaskConfig, arm: Arm) -> TaskConfig:
@@ -22,10 +31,103 @@ def fit_task(config: TaskConfig, arm: Arm) -> TaskConfig:
         raise InputError(
             f"task.scales are for another arm than this {arm.joint_count}-joint one; remove them."
         )
-    if config.control and config.episode_seconds and config.scales:
-        return config
+    if config.goal == "pose" and arm.joint_count < 6:
+        raise InputError(f"A pose goal needs six or more joints, and this arm has {arm.joint_count}.")
+    if not (config.control and config.episode_seconds and config.scales):
+        config = _with_scales(config, arm)
+    if config.goal == "pose":
+        config = _filled(config, angle_tolerance=5.0)
+    if config.goal == "moving":
+        tip_speed = _tip_speed(arm, _poses(arm)[0], np.array(_scales_of(config).speed))
+        config = _filled(config, target_speed=round(min(0.25, arm.reach / 2, tip_speed / 3), 3) or 0.001)
+    if config.control == "position":
+        config = _with_servos(config, arm)
+    if config.randomize or config.vary:
+        config = _with_variation(config, arm)
+    return config
+
+
+def usual_variation(config: TaskConfig, arm: Arm) -> Vary:
+    """The ranges of `randomize`."""
+    poses = _poses(arm)[0]
+    spare_torque = (0.85 * arm.effort - 1.25 * abs(arm.gravity_torque(poses))).clip(0)
+    liftable = (spare_torque / (GRAVITY * abs(arm.jacobian(poses)[:, 2]) + 1e-12)).min(axis=1)
+    payload = min(0.07 * arm.body_table["mass"][1:].sum(), np.percentile(liftable, 5))
+    most_friction = arm.friction / 2 + 0.02 * _load(config, arm)
+    return Vary(
+        mass=(0.75, 1.25),
+        payload=(0.0, _rounded(payload)),
+        damping=(0.5, 1.5),
+        friction=tuple(zip(map(_rounded, 0 - arm.friction / 2), map(_rounded, most_friction), strict=True)),
+        strength=(0.85, 1.15),
+        noise=(0.0, 5e-4),
+        delay=(0, 1),
+    )
+
+
+def _with_variation(config: TaskConfig, arm: Arm) -> TaskConfig:
+    vary = config.vary or Vary()
+    if config.randomize:
+        vary = _filled(vary, **dict(usual_variation(config, arm)))
+    if vary.friction is not None:
+        vary = vary.model_copy(update={"friction": per_joint("vary.friction", vary.friction, arm)})
+    return _filled(config.model_copy(update={"vary": vary}), history=True)
+
+
+def _with_servos(config: TaskConfig, arm: Arm) -> TaskConfig:
+    """Gains from the load, as a file's effort limits are often placeholders. Stronger joints are stiffer."""
+    scales, load = _scales_of(config), _load(config, arm)
+    sag = SERVO_SAG * np.where(arm.prismatic, arm.reach, 1.0)
+    usual = [*map(_rounded, arm.effort * (load / arm.effort).max() / sag)]
+    stiffness = np.array(per_joint("servo_stiffness", config.servo_stiffness or usual, arm))
+    nearly_critical = 1.4 * np.sqrt(stiffness * _inertia(arm))
+    usual = [*map(_rounded, np.maximum(nearly_critical, PERIOD * stiffness))]
+    damping = np.array(per_joint("servo_damping", config.servo_damping or usual, arm))
+    lead = 2 * (load + (damping + arm.damping) * scales.speed) / stiffness + PERIOD * np.array(scales.speed)
+    gains = {"servo_stiffness": tuple(stiffness.tolist()), "servo_damping": tuple(damping.tolist())}
+    return config.model_copy(update=gains | {"scales": _filled(scales, lead=tuple(lead.tolist()))})
+
+
+def _load(config: TaskConfig, arm: Arm) -> Floats:
+    """The torque (joints,) that a brisk move needs."""
+    weight = abs(arm.gravity_torque(_poses(arm)[0])).max(axis=0)
+    needed = weight + arm.friction + _inertia(arm) * _scales_of(config).acceleration
+    return np.asarray(np.minimum(needed, arm.effort))
+
+
+def _inertia(arm: Arm) -> Floats:
+    return np.asarray(np.diagonal(arm.mass_matrix(_poses(arm)[0]), axis1=1, axis2=2).mean(axis=0))
+
+
+def _poses(arm: Arm) -> Floats:
+    """Starts and goals (2, moves, joints)."""
     lower, upper = arm.inner_range(RANGE_FRACTION)
-    starts, goals = np.random.default_rng(0).uniform(lower, upper, (2, 1024, arm.joint_count))
+    return np.random.default_rng(0).uniform(lower, upper, (2, 1024, arm.joint_count))
+
+
+def _tip_speed(arm: Arm, poses: Floats, speed: Floats) -> float:
+    """Metres a second that the most useful joint gives the tip at its cruising speed."""
+    return float((np.linalg.norm(arm.jacobian(poses), axis=1).mean(axis=0) * speed).max())
+
+
+def _filled(settings: _Section, **derived: Any) -> _Section:
+    return settings.model_copy(
+        update={key: derived[key] for key in derived if getattr(settings, key) is None}
+    )
+
+
+def _scales_of(config: TaskConfig) -> Scales:
+    assert config.scales is not None
+    return config.scales
+
+
+def _rounded(value: float) -> float:
+    """To three digits, as people read these in a run's config."""
+    return float(f"{value:.3g}")
+
+
+def _with_scales(config: TaskConfig, arm: Arm) -> TaskConfig:
+    starts, goals = _poses(arm)
     # Never quite zero, so that an arm too weak to move still gets finite scales.
     spare_torque = np.maximum(arm.effort - abs(arm.gravity_torque(starts)), 0.05 * arm.effort)
     accelerations = spare_torque / np.diagonal(arm.mass_matrix(starts), axis1=1, axis2=2)
@@ -36,7 +138,7 @@ def fit_task(config: TaskConfig, arm: Arm) -> TaskConfig:
         "episode_seconds": round(math.ceil(max(3.0, 1.5 + travel) / PERIOD) * PERIOD, 6),
         "scales": _scales(arm, config.tolerance, starts, distances, np.percentile(accelerations, 10, axis=0)),
     }
-    return config.model_copy(update={key: derived[key] for key in derived if getattr(config, key) is None})
+    return _filled(config, **derived)
 
 
 def _scales(
@@ -46,14 +148,13 @@ def _scales(
     # Files often give placeholder speeds; no joint needs to cross its range in under 0.8 s.
     speed = np.minimum.reduce([arm.speed, ranges / 0.8, np.sqrt(sure_acceleration * ranges / 2)])
     acceleration = np.minimum(speed / 0.15, sure_acceleration)
-    tip_speed = (np.linalg.norm(arm.jacobian(poses), axis=1).mean(axis=0) * speed).max()
     return Scales(
         length=arm.reach,
         fine_length=min(2 * tolerance, arm.reach / 8),
         speed=tuple(speed),
         acceleration=tuple(acceleration),
         time=float(np.median(_travel_seconds(distances, speed, acceleration))),
-        fine_time=float(np.clip(3 * tolerance / tip_speed, 0.003, 0.025)),
+        fine_time=float(np.clip(3 * tolerance / _tip_speed(arm, poses, speed), 0.003, 0.025)),
     )
 
 

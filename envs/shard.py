@@ -8,7 +8,6 @@ from gymnasium.vector import AutoresetMode
 
 from reacharm.common.arrays import Array, Floats
 from reacharm.envs.config import TaskConfig
-from reacharm.envs.judge import Facts
 from reacharm.envs.rewards import Reward
 from reacharm.envs.task import Info, ReachTask, Step
 from reacharm.robot.arm import Arm
@@ -43,9 +42,11 @@ class Shard(ReachTask):
 
     def advance(self, action: Floats) -> Step:
         before = self.controller.measure(self.q, self.qd) if self._with_facts else None
+        memory = self.memory
         step = self.step(action)
         if before is not None:
-            step.info["facts"] = np.stack([Facts(before, *self.facts[1:]).pack(), self.facts.pack()], axis=1)
+            moments = self.facts._replace(now=before, memory=memory), self.facts
+            step.info["facts"] = np.stack([moment.pack() for moment in moments], axis=1)
         if self._mode == AutoresetMode.SAME_STEP:
             return self._reset_on_this_step(step)
         if self._mode == AutoresetMode.NEXT_STEP:

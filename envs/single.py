@@ -28,7 +28,7 @@ class ReachEnv(gymnasium.Env[Any, Array], EzPickle):
         self._started = False
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
-        """`options` may give the start's `q` and `qd`, and the `target`."""
+        """`options` may give the start's `q` and `qd`, and the `target` or a moving goal's `path`."""
         super().reset(seed=seed)
         self.task.randoms[0] = self.np_random
         observation, info = self.task.reset([0], [options or {}])
@@ -43,7 +43,7 @@ class ReachEnv(gymnasium.Env[Any, Array], EzPickle):
         return step.observation[0], step.reward.item(), *flags, self._finish(step.info)
 
     def render(self) -> Any:
-        return self._display.picture(self.task.q[0], self.task.goal[0, :3])
+        return self._display.picture(self.task.q[0], self.task.goal[0, : self.config.target_size])
 
     def close(self) -> None:
         self._display.close()

@@ -1,6 +1,6 @@
 """The reach task, written once over a batch of arms. The single and vector envs are faces on it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,15 +8,16 @@ import numpy as np
 from reacharm.common.arrays import Array, Flags, Floats
 from reacharm.common.errors import InputError, unknown_name
 from reacharm.common.state import State
-from reacharm.envs.checks import finite_array, pose_within_limits
+from reacharm.envs.checks import checked_target, finite_array, pose_within_limits
 from reacharm.envs.config import PERIOD, TaskConfig
 from reacharm.envs.controller import Controller, Measurement
 from reacharm.envs.episodes import Episodes
-from reacharm.envs.judge import Facts, Judge
+from reacharm.envs.judge import Arrival, Facts, Judge
+from reacharm.envs.plant import Plant, VariedPlant
 from reacharm.envs.rewards import Reward
 from reacharm.robot.arm import Arm
 
-RESET_OPTIONS = ("q", "qd", "target")
+RESET_OPTIONS = ("q", "qd", "target", "path")
 Info = dict[str, Any]
 
 
@@ -34,79 +35,127 @@ class ReachTask:
     def __init__(self, arm: Arm, config: TaskConfig, count: int, reward: Reward | None = None) -> None:
         self.arm = arm
         self.controller = controller = Controller(arm, config)
-        self.judge = Judge(controller, reward)
-        self._episodes = Episodes(config, controller.simulator, controller.joint_goals)
-        self._step_limit = round((controller.config.episode_seconds or 0) / PERIOD)
+        self.judge, self._guide, config = Judge(controller, reward), controller.guide, controller.config
+        self._episodes = Episodes(config, controller.simulator, self._guide.joint_goals)
+        self._step_limit = round((config.episode_seconds or 0) / PERIOD)
+        self._moving, self._varies = config.goal == "moving", config.vary is not None
         self.randoms = [np.random.default_rng() for _ in range(count)]
+        self.plant = (
+            VariedPlant(arm, config, self.randoms) if self._varies else Plant(controller.simulator, config)
+        )
         self.q: Floats = np.zeros((count, arm.joint_count))
         self.qd: Floats = np.zeros_like(self.q)
         self.torque: Floats = np.zeros_like(self.q)
-        self.goal = np.zeros((count, controller.goal_size))
+        self.goal = np.zeros((count, self._guide.size))
+        self.memory = controller.first_memory(self.q)
+        self.path = np.zeros((count, self._step_limit + 1 if self._moving else 0, 3))
         self.steps = np.zeros(count, np.int64)
+        self._saved = [*self._STATE, *(name for name in ("memory", "path") if getattr(self, name).size)]
 
     def reset(
         self, arms: Sequence[int], options: Sequence[Mapping[str, Any]] | None = None
     ) -> tuple[Array, Info]:
         """Start new episodes for `arms`, each with its options. Returns every arm's observation and info."""
         for index, own in zip(arms, options or [{}] * len(arms), strict=True):
-            self.q[index], self.qd[index], self.goal[index] = self._draw(self.randoms[index], own)
-            self.torque[index], self.steps[index] = 0.0, 0
+            self._begin(index, own)
         now = self.controller.measure(self.q, self.qd)
-        return self.controller.observe(now, self.goal), self._info(now, *self.judge.arrival(now, self.goal))
+        return self._observe(now), self._info(now, self.judge.arrival(now, self.goal))
 
     def step(self, action: Floats) -> Step:
         """Advance every arm by one period, for finite float64 actions (arms, joints)."""
-        controller = self.controller
+        controller, plant = self.controller, self.plant
         action = np.minimum(np.maximum(action, -1.0), 1.0)
-        torque = controller.command(action, self.q, self.qd)
-        self.q, self.qd, contact = controller.simulator.step(self.q, self.qd, torque)
+        command, self.memory = controller.command(action, *plant.sense(self.q, self.qd), self.memory)
+        self.q, self.qd, torque, contact = plant.step(self.q, self.qd, command)
         # The first torque of an episode has none before it to differ from.
         change = (torque - self.torque) / self.arm.effort * (self.steps > 0)[:, None]
         self.torque = torque
         self.steps += 1
+        if self._guide.changes:
+            self._advance_goals()
 
         now = controller.measure(self.q, self.qd)
-        self.facts = Facts(now, action, change, contact)
+        self.facts = Facts(now, action, change, contact, self.memory)
         verdict = self.judge.judge(self.facts, self.goal)
-        info = self._info(now, verdict.distance, verdict.is_success)
+        info = self._info(now, verdict.arrival)
         info |= {"torque": torque.copy(), "contact": contact}
+        if controller.has_servos:
+            info["servo_target"] = command
         info |= {f"reward_{name}": term for name, term in verdict.terms.items()}
         truncated = self.steps >= self._step_limit
-        return Step(controller.observe(now, self.goal), verdict.reward, verdict.terminated, truncated, info)
+        return Step(self._observe(now), verdict.reward, verdict.terminated, truncated, info)
 
     def get_state(self) -> State:
-        arrays = {name: getattr(self, name).copy() for name in self._STATE}
+        arrays = {name: getattr(self, name).copy() for name in self._saved} | self.plant.get_state()
         return arrays | {"randoms": [random.bit_generator.state for random in self.randoms]}
 
     def set_state(self, state: State) -> None:
-        for name in self._STATE:
+        for name in self._saved:
             getattr(self, name)[:] = state[name]
+        self.plant.set_state(state)
         for random, saved in zip(self.randoms, state["randoms"], strict=True):
             random.bit_generator.state = saved
 
     def close(self) -> None:
+        self.plant.close()
         self.controller.close()
 
-    def _draw(self, random: np.random.Generator, options: Mapping[str, Any]) -> tuple[Floats, Floats, Floats]:
+    def _begin(self, index: int, options: Mapping[str, Any]) -> None:
         for name in options:
             if name not in RESET_OPTIONS:
                 raise InputError(unknown_name("reset option", name, RESET_OPTIONS))
         given = {name: value for name, value in options.items() if value is not None}
-        # Both are always drawn, so that giving one doesn't change the other.
-        q, target = self._episodes.start(random), self._episodes.target(random)
+        if "path" in given and ("target" in given or not self._moving):
+            raise InputError("The option path is for goal moving, and takes the place of target.")
+        # All are always drawn, so that giving one doesn't change the others.
+        random, episodes = self.randoms[index], self._episodes
+        q = episodes.start(random)
+        path = episodes.path(random, self._step_limit + 1) if self._moving else episodes.target(random)[None]
         if "q" in given:
             q = pose_within_limits("option q", given["q"], self.arm)
         qd = finite_array("option qd", given["qd"], q.shape) if "qd" in given else np.zeros_like(q)
         if "target" in given:
-            target = finite_array("target", given["target"], (3,))
-        return q, qd, self.controller.goal_for(q, target, known_reachable="target" not in given)
+            path = checked_target(given["target"], path.shape[1])[None]
+        if "path" in given:
+            path = self._checked_path(given["path"], q)
+        self.goal[index] = self._guide.first(q, path[0], known_reachable="target" not in given)
+        self.q[index], self.qd[index], self.torque[index], self.steps[index] = q, qd, 0.0, 0
+        self.memory[index] = self.controller.first_memory(q[None])[0]
+        if self._moving:
+            self.path[index] = path[np.arange(self._step_limit + 1).clip(max=len(path) - 1)]
+        self.plant.restart(index, q, random)
 
-    def _info(self, now: Measurement, distance: Floats, is_success: Flags) -> Info:
-        return {
+    def _checked_path(self, points: Any, q: Floats) -> Floats:
+        """A user's target for each step, from the start. The last one stays."""
+        samples = len(points) if isinstance(points, Sized) else 0
+        if not 0 < samples <= self._step_limit + 1:
+            raise InputError(f"The option path takes 1 to {self._step_limit + 1} points, but got {samples}.")
+        path, goal = finite_array("option path", points, (samples, 3)), None
+        for sample, point in enumerate(path):
+            try:
+                goal = self._guide.first(q, point) if goal is None else self._guide.advance(goal, q, point)
+            except InputError as error:
+                raise InputError(f"At {sample * PERIOD:g} s of the path: {error}") from None
+        return path
+
+    def _advance_goals(self) -> None:
+        targets = self.goal[:, self._guide.target]
+        if self._moving:
+            targets = self.path[np.arange(len(targets)), self.steps.clip(max=self._step_limit)]
+        for index, q in enumerate(self.plant.sense(self.q, self.qd)[0]):
+            self.goal[index] = self._guide.advance(self.goal[index], q, targets[index], known_reachable=True)
+
+    def _observe(self, now: Measurement) -> Array:
+        sensed = self.controller.measure(*self.plant.sense(now.q, now.qd)) if self._varies else now
+        return self.controller.observe(sensed, self.goal, self.memory)
+
+    def _info(self, now: Measurement, arrival: Arrival) -> Info:
+        info = {
             "q": now.q.copy(),
             "qd": now.qd.copy(),
             "tip": now.tip,
-            "target": self.goal[:, :3].copy(),
-            "distance": distance,
-            "is_success": is_success,
+            "target": self.goal[:, self._guide.target].copy(),
+            "distance": arrival.distance,
+            "is_success": arrival.is_success,
         }
+        return info if arrival.angle is None else info | {"angle": arrival.angle}

@@ -71,7 +71,10 @@ class ReachVectorEnv(VectorEnv[Array, Array, Array]):
             seed = range(seed, seed + count)
         seeds = [None] * count if seed is None else list(seed)
         mask = options.pop("reset_mask", np.ones(count, bool))
-        rows = {name: value if _is_rows(value) else [value] * count for name, value in options.items()}
+        rows = {
+            name: value if _is_rows(value, 2 if name == "path" else 1) else [value] * count
+            for name, value in options.items()
+        }
         for name, values in (rows | {"seed": seeds, "reset_mask": mask}).items():
             if len(values) != count:
                 raise InputError(f"{name} has {len(values)} entries, but there are {count} arms.")
@@ -147,8 +150,11 @@ class ReachVectorEnv(VectorEnv[Array, Array, Array]):
         return info | {f"_{name}": everyone for name in info}
 
 
-def _is_rows(option: Any) -> bool:
-    return np.iterable(option) and any(np.iterable(entry) for entry in option)
+def _is_rows(option: Any, dimensions: int) -> bool:
+    """Whether it has more dimensions than one arm's option has."""
+    if isinstance(option, str) or not np.iterable(option):
+        return False
+    return dimensions == 0 or any(_is_rows(entry, dimensions - 1) for entry in option)
 
 
 def _join(parts: list[Any]) -> Any:

@@ -15,10 +15,11 @@ from reacharm.common.arrays import Array, Floats
 from reacharm.common.errors import InputError
 from reacharm.common.state import State
 from reacharm.envs.config import PERIOD
-from reacharm.envs.controller import OBSERVATION_LIMIT
+from reacharm.envs.controller import OBSERVATION_LIMIT, SERVO_PACE
 from reacharm.experiments.plan import Plan
 
 _TINY = 1e-9
+_NEAR_SECONDS = 0.1
 _LEAST_SPARE = 0.05  # of the effort limit: a joint that is already overloaded must not freeze the others
 
 
@@ -33,28 +34,48 @@ class Classical(Agent):
             raise InputError(f"classical controls an arm, and {plan.config.run.env} is not one.")
         if task.guidance != "ik":
             raise InputError("classical steers to a joint goal, so it needs --guidance ik.")
-        self._arm, self._scales, self._gives_torque = plan.arm, task.scales, task.control == "torque"
+        self._arm, self._task, self._scales = plan.arm, task, task.scales
+        self._gives_torque, self._speed = task.control == "torque", np.array(task.scales.speed)
         # Any faster, and the observation would no longer show the speed.
-        self._top_speed = np.minimum(plan.arm.speed, 0.9 * OBSERVATION_LIMIT * np.array(task.scales.speed))
+        self._top_speed = np.minimum(plan.arm.speed, 0.9 * OBSERVATION_LIMIT * self._speed)
+        self.reset()
+
+    def reset(self) -> None:
+        self._integral: Floats | float = 0.0
 
     def act(self, observations: Array) -> Array:
-        arm = self._arm
-        q, qd, error = self._read(observations)
+        arm, config = self._arm, self.config
+        blocks = observations.astype(float).reshape(len(observations), -1, arm.joint_count).swapaxes(0, 1)
+        q = (arm.upper + arm.lower) / 2 + blocks[0] * (arm.upper - arm.lower) / 2
+        qd, error = blocks[1] * self._speed, blocks[2] * self._speed * self._scales.time
+        goal_speed = blocks[6] * self._speed / 3 if self._task.goal == "moving" else np.zeros_like(q)
+        if self._scales.lead is not None:
+            lead = blocks[8 + (self._task.goal == "moving")] * self._scales.lead / 2
+            return self._servo_steps(q, error, lead, goal_speed)
+
         # What is left after this step, leaving out the part that the speed chosen now will cover.
-        ahead = error - qd * PERIOD / 2
-        wanted = (self._speed_towards(q, ahead) - qd) / PERIOD
+        ahead = error - (qd - goal_speed) * PERIOD / 2
+        wanted = config.speed_gain * (self._speed_towards(q, ahead) + goal_speed - qd) / PERIOD
         # Cutting all joints by one factor keeps the arm on its line.
         acceleration = wanted * np.minimum(self._room(q, qd, wanted), 1.0)
+        acceleration += self._integrate(acceleration, error)
         if self._gives_torque:
             return np.asarray(arm.computed_torque(q, qd, acceleration, PERIOD) / arm.effort, np.float32)
         return np.asarray(acceleration / np.array(self._scales.acceleration), np.float32)
 
-    def _read(self, observations: Array) -> tuple[Floats, Floats, Floats]:
-        """Positions, speeds and goal − q, each (arms, joints), from the observation's first three blocks."""
-        arm, speed = self._arm, np.array(self._scales.speed)
-        position, velocity, error = np.split(observations[:, : 3 * arm.joint_count].astype(float), 3, axis=1)
-        q = (arm.upper + arm.lower) / 2 + position * (arm.upper - arm.lower) / 2
-        return q, velocity * speed, error * speed * self._scales.time
+    def _servo_steps(self, q: Floats, error: Floats, lead: Floats, goal_speed: Floats) -> Array:
+        """The servos' targets go straight to the joint goal, and past it by as much as the servos give way."""
+        stiffness, damping = np.array([self._task.servo_stiffness, self._task.servo_damping])
+        give = (self._arm.gravity_torque(q) + damping * goal_speed) / stiffness
+        way = error + give + goal_speed * PERIOD / 2 + self._integrate(error, error) - lead
+        steps = self.config.stiffness * way / (SERVO_PACE * PERIOD * self._speed)
+        return np.asarray(steps / abs(steps).max(axis=1, keepdims=True).clip(1), np.float32)
+
+    def _integrate(self, correction: Floats, error: Floats) -> Floats:
+        """The integral term. It gathers only near the goal, so that a long move doesn't wind it up."""
+        near = abs(error / self._speed).max(axis=1, keepdims=True) < _NEAR_SECONDS
+        self._integral = integral = self._integral + near * self.config.integral * PERIOD * correction
+        return np.asarray(integral)
 
     def _speed_towards(self, q: Floats, error: Floats) -> Floats:
         """The highest speeds (arms, joints) along `error` from which the arm can still stop at its end."""

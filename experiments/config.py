@@ -1,5 +1,6 @@
 """The `[run]` section, and the four sections as one config. It imports no torch."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -76,4 +77,12 @@ class Config:
         if self.task is None:
             return f"{self.agent.name} · {self.run.env}"
         guidance = "no" if self.task.guidance == "none" else self.task.guidance
-        return f"{self.agent.name} · {self.task.control} control · {guidance} guidance"
+        parts = self.agent.name, f"{self.task.control} control", f"{guidance} guidance"
+        return " · ".join([*parts, *extras_of(dict(self.task))])
+
+
+def extras_of(task: Mapping[str, Any]) -> list[str]:
+    """Words for how a task, as its settings or a result give it, differs from the plain one."""
+    goal = task.get("goal", "point")
+    extras = {f"{goal} goal": goal != "point", "obstacles": task.get("obstacles"), "varied": task.get("vary")}
+    return [words for words, applies in extras.items() if applies]

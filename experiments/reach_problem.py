@@ -115,9 +115,11 @@ class ReachProblem:
                 ended |= terminated
                 if truncated.all():
                     break
-            columns = ("target", "tip", "q", "qd", "torque", "contact")
-            arrays = {name: np.stack([info[name] for info in infos], axis=1) for name in columns}
-            yield Round(Trajectories(PERIOD, **arrays), starts, np.stack(rewards, axis=1))
+            columns = ("target", "tip", "q", "qd", "torque", "contact", "angle")
+            arrays = {name: np.stack([each[name] for each in infos], 1) for name in columns if name in info}
+            angle_tolerance = np.radians(self.task.angle_tolerance or 180)
+            played = Trajectories(PERIOD, **arrays, angle_tolerance=angle_tolerance)
+            yield Round(played, starts, np.stack(rewards, axis=1))
 
     def close(self) -> None:
         for envs in {self._envs, *self._players.values()}:

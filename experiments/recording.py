@@ -13,7 +13,7 @@ from reacharm.agents.agent import Policy
 from reacharm.common.arrays import Array
 from reacharm.common.errors import InputError
 from reacharm.common.files import check_output
-from reacharm.envs.config import Point
+from reacharm.envs.checks import checked_target
 from reacharm.experiments import workbench
 from reacharm.experiments.encoding import FRAME_RATE, VIDEO_SUFFIXES, write_video
 from reacharm.experiments.gymnasium_problem import make_env
@@ -30,8 +30,8 @@ class RecordOptions(VideoConfig):
     """An .mp4 or .gif file. If left out, a new file in the run."""
     episodes: int | None = Field(None, ge=1, le=1000)
     """How many evaluation episodes to film. If left out, 3, or one for each target."""
-    target: tuple[Point, ...] = ()
-    """A point to reach, in metres. Give several, and the arm goes from each to the next."""
+    target: tuple[tuple[float, ...], ...] = ()
+    """A point to reach in metres, and a pose goal's quaternion. The arm goes from each to the next."""
 
     @field_validator("target", mode="before")
     @classmethod
@@ -62,7 +62,8 @@ def record(run: str | Path, *, agent: Any = None, env: Any = None, **options: An
             write_video(path, _own_frames(plan, bench.agent, episodes, asked.slow_motion))
             return path
         if asked.target:
-            played = _tour(problem, bench.agent, np.resize(asked.target, (episodes, 3)))
+            targets = np.array([checked_target(each, problem.task.target_size) for each in asked.target])
+            played = _tour(problem, bench.agent, targets[np.arange(episodes) % len(targets)])
         else:
             played = problem.trajectories(bench.agent, episodes)
     record_video(path, problem.arm, played, plan.config.caption, problem.task.tolerance, asked)

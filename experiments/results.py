@@ -12,11 +12,13 @@ import numpy as np
 from reacharm.common.arrays import Array
 from reacharm.common.errors import printable
 from reacharm.common.files import written_whole
-from reacharm.experiments.config import Config
+from reacharm.envs.config import TaskConfig
+from reacharm.experiments.config import Config, extras_of
 from reacharm.experiments.trajectories import Trajectories
 from reacharm.robot.arm import Arm
 
 OTHER_TOLERANCES = {"5cm": 0.05, "2cm": 0.02, "5mm": 0.005}
+_TARGET_PARTS = ("x", "y", "z", "qx", "qy", "qz", "qw")
 
 
 def wilson_interval(successes: float, trials: int) -> tuple[float, float]:
@@ -33,11 +35,14 @@ def summarise(played: Trajectories, arm: Arm, config: Config, tolerance: float) 
     jitter = played.jitter(arm.effort).mean(axis=0)
     peak_speed = abs(played.qd).max(axis=(0, 1))
     # With one start and one target, every episode is the same one.
-    trials = 1 if config.task and config.task.home and config.task.target else len(played)
+    task = config.task
+    assert task is not None
+    trials = 1 if task.home and task.target and not task.vary else len(played)
     return {
         "agent": config.agent.name,
         "arm": arm.description.name,
-        **(config.task.model_dump(include={"control", "guidance"}) if config.task else {}),
+        **task.model_dump(include={"control", "guidance"}),
+        **task.model_dump(mode="json", include={"goal", "obstacles", "vary"}, exclude_defaults=True),
         "episodes": len(played),
         "tolerance_m": tolerance,
         "success_rate": float(success.mean()),
@@ -45,6 +50,7 @@ def summarise(played: Trajectories, arm: Arm, config: Config, tolerance: float) 
         **{f"success_rate_{name}": float(played.success(t).mean()) for name, t in OTHER_TOLERANCES.items()},
         "median_error_m": float(np.median(final_error)),
         "p95_error_m": float(np.percentile(final_error, 95)),
+        **_goal_figures(played, task),
         "median_settle_s": round(settle, 6) if math.isfinite(settle) else None,
         "effort": float(played.effort(arm.effort).mean()),
         "jitter": float(jitter.max()),
@@ -53,6 +59,16 @@ def summarise(played: Trajectories, arm: Arm, config: Config, tolerance: float) 
         "peak_speed_of_limit": float((peak_speed / arm.speed).max()),
         "contact_rate": float(played.contact.any(axis=1).mean()),
     }
+
+
+def _goal_figures(played: Trajectories, task: TaskConfig) -> dict[str, Any]:
+    if played.angle is not None:
+        final_angle = math.degrees(np.median(played.angle[:, -1]))
+        return {"angle_tolerance_deg": task.angle_tolerance, "median_angle_deg": final_angle}
+    if task.goal == "moving":
+        errors = played.tracking_error()
+        return {"rms_error_m": math.sqrt(np.mean(errors**2)), "median_rms_error_m": float(np.median(errors))}
+    return {}
 
 
 def describe(result: Mapping[str, Any]) -> str:
@@ -64,20 +80,34 @@ def describe(result: Mapping[str, Any]) -> str:
     low, high = result["success_interval"]
     settle = result["median_settle_s"]
     others = (f"{result[f'success_rate_{name}']:.1%} at {name[0]} {name[1:]}" for name in OTHER_TOLERANCES)
+    angle = f" and {result['angle_tolerance_deg']:g}°" if "angle_tolerance_deg" in result else ""
     lines = {
-        "Success": f"{result['success_rate']:.1%} at {1000 * result['tolerance_m']:g} mm "
+        "Success": f"{result['success_rate']:.1%} at {1000 * result['tolerance_m']:g} mm{angle} "
         f"(95% interval {low:.1%} to {high:.1%})",
         "": ", ".join(others),
         "Final error": f"{1000 * result['median_error_m']:.1f} mm median, "
         f"{1000 * result['p95_error_m']:.1f} mm at the 95th percentile",
+        **_goal_lines(result),
         "Settling time": "most episodes never settle" if settle is None else f"{settle:.2f} s median",
         "Effort": f"{result['effort']:.1%} of the torque limits (RMS)",
         "Jitter": f"{result['jitter']:.2%} of the limit per step while holding (worst joint)",
         "Peak speed": "{peak_joint_speed:.2f} ({peak_speed_of_limit:.0%} of a limit)".format(**result),
         "Contacts": f"in {result['contact_rate']:.1%} of episodes",
     }
-    title = "{agent} on {arm}, control {control}, guidance {guidance}, {episodes:,} episodes".format(**result)
+    parts = ["{agent} on {arm}, control {control}, guidance {guidance}".format(**result), *extras_of(result)]
+    title = ", ".join([*parts, f"{result['episodes']:,} episodes"])
     return "\n".join([printable(title), *(f"  {label:<14} {text}" for label, text in lines.items())])
+
+
+def _goal_lines(result: Mapping[str, Any]) -> dict[str, str]:
+    if "median_angle_deg" in result:
+        return {"Final angle": f"{result['median_angle_deg']:.2f}° median"}
+    if "rms_error_m" in result:
+        pooled, median = 1000 * result["rms_error_m"], 1000 * result["median_rms_error_m"]
+        return {
+            "Tracking": f"{pooled:.1f} mm RMS after the first second, {median:.1f} mm in the median episode"
+        }
+    return {}
 
 
 def write_episodes(path: Path, played: Trajectories, arm: Arm, tolerance: float) -> None:
@@ -91,8 +121,12 @@ def write_episodes(path: Path, played: Trajectories, arm: Arm, tolerance: float)
         "contact": played.contact.any(axis=1).astype(int),
         "effort": played.effort(arm.effort),
         "jitter": played.jitter(arm.effort).max(axis=1),
-        **_split("target", "xyz", played.target[:, -1]),
+        **_split("target", _TARGET_PARTS, played.target[:, -1]),
     }
+    if played.angle is not None:
+        columns["final_angle_deg"] = np.degrees(played.angle[:, -1])
+    if np.ptp(played.target, axis=1).any():
+        columns["rms_error_m"] = played.tracking_error()
     write_csv(path, columns)
 
 
@@ -100,7 +134,9 @@ def write_trajectories(path: Path, played: Trajectories, arm: Arm) -> None:
     """One row for each sample of each episode."""
     episode, sample = np.indices(played.contact.shape)
     columns = {"episode": episode, "time_s": played.time.round(6)[sample], "distance_m": played.distance}
-    columns |= _split("target", "xyz", played.target) | _split("tip", "xyz", played.tip)
+    if played.angle is not None:
+        columns["angle_deg"] = np.degrees(played.angle)
+    columns |= _split("target", _TARGET_PARTS, played.target) | _split("tip", "xyz", played.tip)
     for name in ("q", "qd", "torque"):
         columns |= _split(name, arm.joint_names, getattr(played, name))
     write_csv(path, columns | {"contact": played.contact.astype(int)})
@@ -115,4 +151,4 @@ def write_csv(path: Path, columns: Mapping[str, Array]) -> None:
 
 def _split(prefix: str, names: Any, values: Array) -> dict[str, Array]:
     # The prefix also keeps a spreadsheet from taking a joint's name for a formula.
-    return {f"{prefix}_{name}": values[..., index] for index, name in enumerate(names)}
+    return {f"{prefix}_{name}": values[..., index] for index, name in enumerate(names[: values.shape[-1]])}

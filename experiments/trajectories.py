@@ -1,14 +1,17 @@
 """What happened in a set of episodes, and the measures that follow from it."""
 
-from dataclasses import dataclass, fields
+import math
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from reacharm.common.arrays import Array, Flags, Floats
 
 HOLD_SECONDS = 0.5
+CATCH_UP_SECONDS = 1.0
+"""The time that an arm has to reach a moving target, before its tracking error counts."""
 
 
 @dataclass
@@ -18,7 +21,7 @@ class Trajectories:
     period: float
     """Seconds between samples."""
     target: Floats
-    """(episodes, samples, 3), metres."""
+    """(episodes, samples, 3), metres; or (episodes, samples, 7) with a pose goal's quaternion."""
     tip: Floats
     """(episodes, samples, 3), metres."""
     q: Floats
@@ -29,14 +32,18 @@ class Trajectories:
     """(episodes, samples, joints): commanded over the step that led to the sample; zero at sample 0."""
     contact: Flags
     """(episodes, samples): whether the arm touched anything in that step."""
+    angle: Floats | None = None
+    """(episodes, samples), radians from the tip's orientation to a pose goal's."""
+    angle_tolerance: float = math.pi
 
     def __len__(self) -> int:
         return len(self.q)
 
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
-        names = [field.name for field in fields(cls)[1:]]
-        return cls(parts[0].period, *(np.concatenate([getattr(p, name) for p in parts]) for name in names))
+        names = [field.name for field in fields(cls) if np.ndim(getattr(parts[0], field.name))]
+        joined: dict[str, Any] = {name: np.concatenate([getattr(p, name) for p in parts]) for name in names}
+        return replace(parts[0], **joined)
 
     @property
     def time(self) -> Floats:
@@ -46,19 +53,29 @@ class Trajectories:
     @cached_property
     def distance(self) -> Floats:
         """(episodes, samples), metres from the tip to the target."""
-        return np.asarray(np.linalg.norm(self.tip - self.target, axis=-1))
+        return np.asarray(np.linalg.norm(self.tip - self.target[..., :3], axis=-1))
 
     def holding(self, values: Array) -> Array:
         """The samples of the last half second, both of its ends included."""
         return values[:, -1 - round(HOLD_SECONDS / self.period) :]
 
+    def within(self, tolerance: float) -> Flags:
+        """(episodes, samples): the tip is within `tolerance`, and turned as a pose goal asks."""
+        near = self.distance <= tolerance
+        return near if self.angle is None else near & (self.angle <= self.angle_tolerance)
+
+    def tracking_error(self) -> Floats:
+        """(episodes,): the root mean square distance once the arm has had time to catch up."""
+        first = min(round(CATCH_UP_SECONDS / self.period), self.q.shape[1] - 1)
+        return np.asarray(np.sqrt(np.mean(self.distance[:, first:] ** 2, axis=1)))
+
     def success(self, tolerance: float) -> Flags:
         """(episodes,): within `tolerance` for all of the last half second, having touched nothing."""
-        return np.asarray((self.holding(self.distance) <= tolerance).all(axis=1) & ~self.contact.any(axis=1))
+        return np.asarray(self.holding(self.within(tolerance)).all(axis=1) & ~self.contact.any(axis=1))
 
     def settle_seconds(self, tolerance: float) -> Floats:
         """(episodes,): when the tip came within `tolerance` for good; infinite if it ended outside."""
-        stays_inside = np.logical_and.accumulate(self.distance[:, ::-1] <= tolerance, axis=1).sum(axis=1)
+        stays_inside = np.logical_and.accumulate(self.within(tolerance)[:, ::-1], axis=1).sum(axis=1)
         return np.where(stays_inside > 0, (self.q.shape[1] - stays_inside) * self.period, np.inf)
 
     def effort(self, limits: Floats) -> Floats:

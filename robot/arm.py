@@ -4,16 +4,37 @@ Units are SI. Joint arrays are (..., joints), in the order of `joint_names`, and
 the base's frame. For a prismatic joint read metres and newtons for radians and N·m.
 """
 
+from copy import copy
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from reacharm.common.arrays import Floats
 from reacharm.common.errors import InputError
-from reacharm.robot import drive, dynamics, kinematics
-from reacharm.robot.bodies import weld
-from reacharm.robot.description import Description
+from reacharm.robot import drive, dynamics, kinematics, orientation
+from reacharm.robot.bodies import attach, weld
+from reacharm.robot.description import Description, Link
+from reacharm.robot.inverse_kinematics import move_tip_to
+
+_LEVER = 0.25
+"""To inverse kinematics, a radian of the tip's orientation counts as this part of the reach."""
+
+
+class Deviation(NamedTuple):
+    """How a real arm differs from its file."""
+
+    mass: Floats
+    """A factor for each moving body's mass and inertia, (bodies − 1,)."""
+    payload: float
+    """Kilograms, as a point at the tip."""
+    damping: Floats
+    """A factor for each joint."""
+    friction: Floats
+    """N·m added to each joint's."""
+    strength: Floats
+    """A factor for each joint's effort limit."""
 
 
 class Arm:
@@ -23,6 +44,7 @@ class Arm:
         self.bodies = weld(description)
         self.body_table = table = kinematics.body_table(self.bodies)
         tip_body, tip_pose = self.bodies.placements[description.tip]
+        self._tip_rotation = tip_pose[:3, :3]
         self._tip = (list(self.bodies.links).index(tip_body), tip_pose[:3, 3].copy())
 
         joints = description.driven_joints
@@ -43,6 +65,23 @@ class Arm:
         stops = np.where(self.continuous, [[-np.inf], [np.inf]], [self.lower, self.upper])
         limits = zip(self.effort, self.speed, self.damping, self.friction, *stops, strict=True)
         self._drives = np.array(list(limits), drive.DRIVE)
+
+    def varied(self, deviation: Deviation) -> "Arm":
+        """A twin with other dynamics. Its `description` and `bodies` are still the file's."""
+        twin = copy(self)
+        twin.body_table = table = self.body_table.copy()
+        table["mass"][1:] *= deviation.mass
+        table["inertia"][1:] *= deviation.mass[:, None, None]
+        index, point = self._tip
+        carrier = Link("", table["mass"][index], table["center"][index], table["inertia"][index])
+        loaded = attach(carrier, Link("", deviation.payload, point), np.eye(4))
+        for name in ("mass", "center", "inertia"):
+            table[name][index] = getattr(loaded, name)
+        twin._drives = drives = self._drives.copy()
+        drives["effort"] = twin.effort = self.effort * deviation.strength
+        drives["damping"] = twin.damping = self.damping * deviation.damping
+        drives["friction"] = twin.friction = (self.friction + deviation.friction).clip(0)
+        return twin
 
     # Joint space
 
@@ -75,6 +114,11 @@ class Arm:
         rows = self._rows(q)
         return self.tip_state(rows, np.zeros_like(rows))[0].reshape(*np.shape(q)[:-1], 3)
 
+    def tip_orientation(self, q: ArrayLike) -> Floats:
+        """The tip frame's orientation (..., 4), as x, y, z and w."""
+        rotations = kinematics.body_poses(self.body_table, self._rows(q))[0][:, self._tip[0]]
+        return orientation.to_quaternion(rotations @ self._tip_rotation).reshape(*np.shape(q)[:-1], 4)
+
     def jacobian(self, q: ArrayLike) -> Floats:
         """The tip's velocity for a unit speed of each joint, (..., 3, joints)."""
         rows = self._rows(q)
@@ -93,12 +137,20 @@ class Arm:
     def inverse_kinematics(
         self, target: ArrayLike, starts: ArrayLike, range_fraction: float = 1.0
     ) -> tuple[Floats, Floats]:
-        """From each start, the pose (starts, joints) that comes nearest `target`, and its miss (starts,)."""
+        """From each start, the pose (starts, joints) that comes nearest `target`, and its miss (starts,).
+
+        `target` is a point (3,), or a point and then an orientation (7,).
+        """
         limits = np.where(self.continuous, [[-np.inf], [np.inf]], self.inner_range(range_fraction))
         poses = self._rows(starts).clip(*limits)
-        point = np.array(target, float).reshape(3)
+        goal = np.array(target, float)
+        if goal.shape not in ((3,), (7,)):
+            raise InputError(f"A target has 3 numbers, or 7 with an orientation, but got shape {goal.shape}.")
+        rotation, lever = np.eye(3), 0.0
+        if len(goal) == 7:
+            rotation, lever = orientation.to_matrix(goal[3:]) @ self._tip_rotation.T, _LEVER * self.reach
         ease = np.where(self.prismatic, self.reach**2, 1.0)  # a radian counts as much as one reach
-        return poses, kinematics.move_point_to(self.body_table, *self._tip, point, poses, limits, ease)
+        return poses, move_tip_to(self.body_table, *self._tip, goal[:3], rotation, lever, poses, limits, ease)
 
     @cached_property
     def workspace(self) -> Floats:
@@ -141,10 +193,12 @@ class Arm:
         terms = dynamics.equations_of_motion(self.body_table, self.gravity, q, qd)
         return drive.torque_for_acceleration(self._drives, period, *terms, qd, qdd)
 
-    def look_ahead(self, q: Floats, qd: Floats, command: Floats, period: float) -> tuple[Floats, Floats]:
+    def look_ahead(
+        self, q: Floats, qd: Floats, command: Floats, resistance: Floats, period: float
+    ) -> tuple[Floats, Floats]:
         """The net torque, and the speeds (arms, joints) that it gives after `period` if nothing is hit."""
         terms = dynamics.equations_of_motion(self.body_table, self.gravity, q, qd)
-        return drive.look_ahead(self._drives, period, *terms, q, qd, command)
+        return drive.look_ahead(self._drives, period, *terms, q, qd, command, resistance)
 
     def _equations(self, q: ArrayLike, qd: ArrayLike, gravity: float) -> tuple[Floats, Floats]:
         shape = np.shape(q)

@@ -30,7 +30,7 @@ def weld(description: Description) -> Bodies:
         child = description.links[joint.child]
         if joint.kind == "fixed":
             placements[child.name] = (body, origin)
-            links[body] = _attach(links[body], child, origin)
+            links[body] = attach(links[body], child, origin)
         else:
             placements[child.name] = (child.name, np.eye(4))
             links[child.name] = child
@@ -38,7 +38,8 @@ def weld(description: Description) -> Bodies:
     return Bodies(links, joints, placements)
 
 
-def _attach(body: Link, part: Link, pose: Floats) -> Link:
+def attach(body: Link, part: Link, pose: Floats) -> Link:
+    """`body` with `part` fixed to it, at a pose (4, 4) in its frame."""
     rotation = pose[:3, :3]
     part_center = rotation @ part.center + pose[:3, 3]
     mass = body.mass + part.mass

@@ -18,12 +18,20 @@ DRIVE = np.dtype(
 
 @compiled
 def look_ahead(
-    drives: Array, period: float, mass_matrix: Floats, bias: Floats, q: Floats, qd: Floats, command: Floats
+    drives: Array,
+    period: float,
+    mass_matrix: Floats,
+    bias: Floats,
+    q: Floats,
+    qd: Floats,
+    command: Floats,
+    resistance: Floats,
 ) -> tuple[Floats, Floats]:
     """The net torque to hold for `period` seconds and the speed that it should end at, each (arms, joints).
 
     The drive gives the command, within its effort limit, unless that would end the step above the speed
-    limit; then it gives the nearest torque that does not.
+    limit; then it gives the nearest torque that does not. A servo's command falls by `resistance` times
+    the end speed.
     """
     arms, joints = qd.shape
     net, end_speeds = np.empty((arms, joints)), qd.copy()
@@ -46,7 +54,7 @@ def look_ahead(
             for joint in range(joints):
                 drive, gain = drives[joint], response[joint, joint]
                 coasting = end_speed[joint] - gain * torque[joint]
-                speed = _driven_speed(drive, coasting, gain, command[arm, joint])
+                speed = _driven_speed(drive, coasting, gain, command[arm, joint], resistance[arm, joint])
                 change = (
                     _short_of_stops(drive, period, q[arm, joint], qd[arm, joint], speed) - end_speed[joint]
                 )
@@ -64,10 +72,10 @@ def look_ahead(
 
 
 @compiled
-def _driven_speed(drive: np.void, coasting: float, gain: float, command: float) -> float:
+def _driven_speed(drive: np.void, coasting: float, gain: float, command: float, resistance: float) -> float:
     """One joint's end speed under its drive and friction. With neither, it would end at `coasting`."""
     grip, most = gain * drive["friction"], gain * drive["effort"]
-    asked = _slowed(coasting + _clip(gain * command, most), grip)
+    asked = _slowed(coasting + gain * command, grip) / (1 + gain * resistance)
     lowest, highest = _slowed(coasting - most, grip), _slowed(coasting + most, grip)
     return min(max(_clip(asked, drive["speed"]), lowest), highest)
 

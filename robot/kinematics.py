@@ -15,8 +15,6 @@ from reacharm.robot.vectors import (
     add,
     compiled,
     cross,
-    dot,
-    invert,
     multiply,
     scale,
     store,
@@ -128,53 +126,3 @@ def point_motion(bodies: Array, index: int, local: Floats, q: Floats, qd: Floats
             velocity = add(velocity, scale(qd[arm, joint], vector(jacobian[joint, 0])))
         store(velocities[arm], velocity)
     return positions, velocities
-
-
-@compiled
-def move_point_to(
-    bodies: Array, index: int, local: Floats, target: Floats, q: Floats, limits: Floats, ease: Floats
-) -> Floats:
-    """Inverse kinematics by damped least squares, from each row of q (starts, joints), in place.
-
-    `limits` is (2, joints). A joint with more `ease` (joints,) takes more of the motion.
-    Returns each start's remaining distance in metres.
-    """
-    starts, joints = q.shape
-    distances = np.empty(starts)
-    rotations, origins = np.empty((len(bodies), 3, 3)), np.empty((len(bodies), 3))
-    jacobian, normal, weights = np.empty((joints, 2, 3)), np.empty((3, 3)), np.empty(joints)
-    for start in range(starts):
-        pose, previous = q[start], math.inf
-        for iteration in range(200):
-            place_bodies(bodies, pose, rotations, origins)
-            point = point_jacobian(bodies, rotations, origins, index, vector(local), jacobian)
-            error = subtract(vector(target), point)
-            distances[start] = distance = math.sqrt(dot(error, error))
-            if distance < 1e-6 or iteration == 199:
-                break
-            if iteration % 5 == 0:
-                if distance > 0.99 * previous:  # stuck against a limit or at full stretch
-                    break
-                previous = distance
-
-            # The first pass finds the joints that push into a limit; the second does without them.
-            for joint in range(joints):
-                weights[joint] = ease[joint]
-            for last_pass in range(2):
-                for row in range(3):
-                    for column in range(3):
-                        # Damping that fades with the error is steady far away and quick nearby.
-                        total = distance**2 + 1e-10 if row == column else 0.0
-                        for joint in range(joints):
-                            total += weights[joint] * jacobian[joint, 0, row] * jacobian[joint, 0, column]
-                        normal[row, column] = total
-                invert(normal)
-                pull = multiply(normal, error)
-                for joint in range(joints):
-                    step = weights[joint] * dot(vector(jacobian[joint, 0]), pull)
-                    moved = min(max(pose[joint] + step, limits[0, joint]), limits[1, joint])
-                    if last_pass:
-                        pose[joint] = moved
-                    elif moved == pose[joint]:
-                        weights[joint] = 0.0
-    return distances

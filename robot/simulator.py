@@ -4,7 +4,7 @@ One world serves any number of arms in turn and remembers nothing between them. 
 world for each arm, saves 29 MB an arm, and makes q and qd the whole state.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,9 +12,10 @@ import numpy as np
 
 from reacharm.common.arrays import Flags, Floats
 from reacharm.common.errors import InputError
+from reacharm.robot import orientation
 from reacharm.robot.arm import Arm
 from reacharm.robot.bullet import Client, pybullet
-from reacharm.robot.description import Joint, Link
+from reacharm.robot.description import Joint, Link, Shape
 
 FLOOR = "floor"
 # Fields of a PyBullet contact point.
@@ -26,8 +27,13 @@ _FLUNG = 1.1
 
 
 class Simulator:
-    def __init__(self, arm: Arm, period: float = 0.02, substeps: int = 4) -> None:
-        """`period` is the seconds that one `step` lasts, split into `substeps` physics steps."""
+    def __init__(
+        self, arm: Arm, period: float = 0.02, substeps: int = 4, obstacles: Sequence[Shape] = ()
+    ) -> None:
+        """`period` is the seconds that one `step` lasts, split into `substeps` physics steps.
+
+        `obstacles` are boxes and spheres in the base's frame.
+        """
         self.arm, self.period, self.substeps = arm, period, substeps
         self._flung_speed = _FLUNG * arm.speed
         self._has_friction = arm.friction.any()
@@ -46,14 +52,19 @@ class Simulator:
         self._parts = {name: (self._body, index) for name, index in self._link_index.items()}
         if self._floor is not None:
             self._parts[FLOOR] = (self._floor, -1)
+        self._obstacles = [_load_obstacle(shape, client) for shape in obstacles]
+        self._parts |= {f"obstacle {number}": (body, -1) for number, body in enumerate(self._obstacles, 1)}
         for pair in arm.description.ignored_pairs:
             (body_a, link_a), (body_b, link_b) = (self._parts[name] for name in pair)
             pybullet.setCollisionFilterPair(body_a, body_b, link_a, link_b, 0, client)
         self._remembers_contacts = True
 
-    def step(self, q: Floats, qd: Floats, torque: Floats) -> tuple[Floats, Floats, Flags]:
+    def step(
+        self, q: Floats, qd: Floats, torque: Floats, resistance: Floats | None = None
+    ) -> tuple[Floats, Floats, Flags]:
         """Hold `torque` for one period, from q and qd, all (arms, joints).
 
+        A servo's torque also falls by `resistance` times the speed at the period's end.
         Returns the new q and qd, and whether each arm touched anything at any physics step (arms,).
         """
         if not q.shape == qd.shape == torque.shape == (len(q), self.arm.joint_count):
@@ -64,7 +75,8 @@ class Simulator:
         if not np.isfinite(torque).all():
             raise InputError("The torque holds a NaN or an infinity; it must be finite.")
         client, arm = self._client.id, self.arm
-        net, end_speeds = arm.look_ahead(q, qd, torque, self.period)
+        resistance = np.zeros(q.shape) if resistance is None else resistance
+        net, end_speeds = arm.look_ahead(q, qd, torque, resistance, self.period)
         grips = self._grip(end_speeds).tolist() if self._has_friction else None
         states, touched = [], np.zeros(len(q), bool)
         for index, start in enumerate(self._starts(q, qd, net)):
@@ -85,10 +97,22 @@ class Simulator:
         return new_q, new_qd, touched
 
     def collides(self, poses: Floats) -> bool:
-        """Whether the arm touches itself or the floor in any of `poses` (poses, joints)."""
+        """Whether the arm touches itself, the floor or an obstacle in any of `poses` (poses, joints)."""
         client = self._client.id
         positions = self.arm.movable_positions(poses)[..., None].tolist()
         return any(self._overlaps(client, position) for position in positions)
+
+    def clearance(self, q: Floats, enough: float) -> float:
+        """Metres from the moving bodies to the nearest obstacle in the pose q (joints,), up to `enough`."""
+        client, positions = self._client.id, self.arm.movable_positions(q)[:, None].tolist()
+        pybullet.resetJointStatesMultiDof(self._body, self._movable, positions, physicsClientId=client)
+        gaps = [
+            point[_DISTANCE]
+            for obstacle in self._obstacles
+            for point in pybullet.getClosestPoints(self._body, obstacle, enough, physicsClientId=client)
+            if point[_LINK_A] >= 0
+        ]
+        return float(min([enough, *gaps]))
 
     def touching_pairs(self, q: Floats) -> set[tuple[str, ...]]:
         """The sorted pairs of bodies, or `FLOOR`, that touch in the pose q (joints,)."""
@@ -183,10 +207,12 @@ class Simulator:
         for index in self._movable:
             pybullet.setCollisionFilterGroupMask(self._body, index, *_MOVING, client)
 
+    def _parts_to_load(self) -> tuple[list[Link], list[Joint]]:
+        bodies = self.arm.bodies
+        return [*map(_link_for_bullet, bodies.links.values())], [*map(_joint_for_bullet, bodies.joints)]
+
     def _load_arm(self, client: int) -> None:
-        arm, bodies = self.arm, self.arm.bodies
-        links = [_link_for_bullet(link) for link in bodies.links.values()]
-        joints = [_joint_for_bullet(joint) for joint in bodies.joints]
+        arm, (links, joints) = self.arm, self._parts_to_load()
         flags = (
             pybullet.URDF_USE_INERTIA_FROM_FILE
             | pybullet.URDF_USE_SELF_COLLISION
@@ -197,7 +223,7 @@ class Simulator:
         self._link_index = {links[0].name: -1} | {
             pybullet.getJointInfo(body, index, client)[12].decode(): index for index in range(len(joints))
         }
-        joint_index = {joint.name: self._link_index[joint.child] for joint in joints}
+        joint_index = {joint.name: self._link_index[joint.child] for joint in arm.bodies.joints}
         self._movable = list(joint_index.values())
         self._driven = [joint_index[name] for name in arm.joint_names]
 
@@ -234,6 +260,14 @@ class Simulator:
         return int(
             pybullet.createMultiBody(0, shape, basePosition=(0, 0, height - half), physicsClientId=client)
         )
+
+
+def _load_obstacle(shape: Shape, client: int) -> int:
+    kind = pybullet.GEOM_BOX if shape.kind == "box" else pybullet.GEOM_SPHERE
+    half_sides = (np.broadcast_to(shape.size, 3) / 2).tolist()
+    collider = pybullet.createCollisionShape(kind, shape.size[0], half_sides, physicsClientId=client)
+    place, turn = shape.origin[:3, 3].tolist(), orientation.to_quaternion(shape.origin[:3, :3]).tolist()
+    return int(pybullet.createMultiBody(0, collider, -1, place, turn, physicsClientId=client))
 
 
 def _link_for_bullet(link: Link) -> Link:

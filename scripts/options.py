@@ -56,8 +56,9 @@ class Parser(argparse.ArgumentParser):
                     help=_help(field),
                 )
             elif name not in skip:
+                shape = _SPECIAL_SHAPES.get(name, {})
                 group.add_argument(
-                    f"--{name.replace('_', '-')}", help=_help(field), **_shape(field.annotation)
+                    f"--{name.replace('_', '-')}", help=_help(field), **_shape(field.annotation) | shape
                 )
 
     def add_json(self) -> None:
@@ -70,6 +71,20 @@ class _Corners(argparse.Action):
     def __call__(self, parser: Any, found: argparse.Namespace, values: Any, flag: str | None = None) -> None:
         points = [values[first : first + 3] for first in range(0, len(values), 3)]
         setattr(found, self.dest, getattr(found, self.dest, []) + points)
+
+
+class _Ranges(argparse.Action):
+    """A name and one or two numbers, after each flag."""
+
+    def __call__(self, parser: Any, found: argparse.Namespace, values: Any, flag: str | None = None) -> None:
+        setattr(found, self.dest, getattr(found, self.dest, {}) | {values[0]: values[1:]})
+
+
+_SPECIAL_SHAPES: dict[str, dict[str, Any]] = {
+    "obstacles": {"nargs": None, "metavar": "SCENE"},
+    "vary": {"action": _Ranges, "nargs": "+", "metavar": ("NAME LOW", "HIGH")},
+    "target": {"metavar": ("X Y Z", "QUATERNION")},
+}
 
 
 def _shape(annotation: Any) -> dict[str, Any]:

@@ -225,7 +225,7 @@ def test_torque_levels():
         ({"floor": 0.3, "home": [0, 1.5, 1.5]}, {}, None, "floor touches forearm"),
         ({"floor": 0.3}, {"target": [0.4, 0, 0.2]}, None, "without touching"),
         ({"tolerence": 0.1}, {}, None, "did you mean 'tolerance'"),
-        ({"control": "speed"}, {}, None, "'torque' or 'computed-torque'"),
+        ({"control": "speed"}, {}, None, "'computed-torque' or 'position'"),
         ({"reward": "dence"}, {}, None, "did you mean 'dense'"),
         ({"reward": lambda outcome: 1.0}, {}, [0, 0, 0], r"reward must have shape \(1,\)"),
         ({"target": [5, 0, 0.4]}, {}, None, "4.250 m out of"),

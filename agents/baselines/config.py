@@ -196,3 +196,7 @@ class ClassicalConfig(AgentConfig):
     """The part of the possible deceleration that a move counts on."""
     stiffness: float = Field(0.9, gt=0, le=1)
     """The part of a small error that each step removes."""
+    speed_gain: float = Field(1.0, gt=0, le=1)
+    """The part of a speed error that each step removes. Delay and noise call for less of both."""
+    integral: NonNegativeFloat = 0.0
+    """How many times a second an integral term takes over the remaining correction, for unknown loads."""

@@ -12,7 +12,7 @@ from reacharm.experiments.plan import Plan
 from reacharm.robot.loading import save_arm
 from reacharm.robot.loading.storage import NOTES_FILE, URDF_FILE
 
-_TRAINING_ONLY = {"reward", "terminate_on_success", "scales"}
+_TRAINING_ONLY = {"reward", "terminate_on_success", "scales", "randomize", "history"}
 
 
 def scored_task(plan: Plan, run: Path | None = None) -> dict[str, Any]:
