@@ -78,6 +78,11 @@ class TaskConfig(Settings):
     def target_size(self) -> int:
         return 7 if self.goal == "pose" else 3
 
+    @property
+    def can_relabel(self) -> bool:
+        """Whether a moment's state is all that it takes to make a goal of it, as hindsight needs."""
+        return self.goal == "point" and not (self.obstacles and self.guidance == "ik")
+
     @model_validator(mode="after")
     def _can_work_together(self) -> Self:
         pose, moving, servo = self.goal == "pose", self.goal == "moving", self.control == "position"

@@ -15,12 +15,12 @@ _Metres = Annotated[float, Field(ge=-100, le=100)]
 _Size = Annotated[float, Field(ge=0.001, le=100)]
 
 SCENES: dict[str, list[dict[str, Any]]] = {
-    # Sized for arm3: three posts that it cannot swing past when stretched out, and a ball overhead.
+    # Sized for arm3: three posts that it cannot swing past when stretched out, and a ball that it must duck.
     "posts": [
-        {"box": [0.08, 0.08, 0.65], "center": [0.42, 0.0, 0.325]},
-        {"box": [0.08, 0.08, 0.65], "center": [-0.21, 0.36, 0.325]},
-        {"box": [0.08, 0.08, 0.65], "center": [-0.21, -0.36, 0.325]},
-        {"sphere": 0.09, "center": [0.25, 0.43, 0.8]},
+        {"box": [0.08, 0.08, 0.8], "center": [0.36, 0.0, 0.4]},
+        {"box": [0.08, 0.08, 0.8], "center": [-0.18, 0.31, 0.4]},
+        {"box": [0.08, 0.08, 0.8], "center": [-0.18, -0.31, 0.4]},
+        {"sphere": 0.15, "center": [0.0, 0.0, 1.1]},
     ]
 }
 

@@ -4,6 +4,7 @@ Each detour pulls some joints towards a stored pose while the others move on, li
 something. They are tried from the quickest to the slowest, first with a wide berth and then with less.
 """
 
+from functools import lru_cache
 from itertools import islice, pairwise
 
 import numpy as np
@@ -18,6 +19,7 @@ _GOALS = 4
 _BERTHS = (0.06, 0.025, 0.0)  # of the reach
 _WIDENING = 0.08  # of the reach for each radian: how the berth grows from an end that lies within it
 _CORNER_SECONDS = 0.15
+_REMEMBERED = 2048
 
 
 class Routes:
@@ -31,25 +33,37 @@ class Routes:
         # How far along the straight line each corner starts out. The first detour is that line itself.
         self._along = np.where(random.random((_DETOURS, 1, 1)) < 0.5, [[0.5], [0.5]], [[0.0], [1.0]])
         self._pull[0], self._along[0] = 0.0, 1.0
+        # Validation plays the same episodes again and again.
+        self._search = lru_cache(_REMEMBERED)(self._search_anew)
 
     def find(self, q: Floats, target: Floats, known_reachable: bool) -> Floats:
         """The corners (VIAS + 1, joints) from q (joints,), ending at a pose that reaches the target."""
-        goals = self._distinct_goals(q, target, known_reachable)
+        return self._search(tuple(q), tuple(target), known_reachable)
+
+    def _search_anew(
+        self, start: tuple[float, ...], target: tuple[float, ...], known_reachable: bool
+    ) -> Floats:
+        q = np.array(start)
+        goals = self._distinct_goals(q, np.array(target), known_reachable)
         routes = np.concatenate([self._detours(q, goal) for goal in goals])
         legs = abs(np.diff(routes, axis=1) / self._speed).max(axis=2)
         order = np.argsort((legs + _CORNER_SECONDS * (legs > 1e-9)).sum(axis=1), kind="stable")
-        widest = _BERTHS[0] * self._reach
-        at_start, *at_goals = (self._simulator.clearance(end, widest) for end in (q, *goals))
-        for berth in _BERTHS:
-            berth *= self._reach
-            for index in order:
-                at_goal = at_goals[index // _DETOURS]
-                # A goal that almost touches will do only if there is no better one.
-                if at_goal >= min(berth / 3, max(at_goals)) and self._keeps_clear(
-                    routes[index], berth, at_start, at_goal
-                ):
-                    return np.asarray(routes[index, 1:])
-        return np.asarray(routes[0, 1:])
+        at_start, *at_goals = (
+            self._simulator.clearance(end, _BERTHS[0] * self._reach) for end in (q, *goals)
+        )
+        gaps = np.column_stack(np.broadcast_arrays(at_start, np.repeat(at_goals, _DETOURS)))
+        # Most routes are blocked at a corner or in the middle of a leg, which is quick to find out.
+        probes = np.concatenate([(routes[:, 1:] + routes[:, :-1]) / 2, routes[:, 1:-1]], axis=1)
+        berth_at_probes = self._berth_at(probes, routes, gaps)
+        for berth in self._reach * np.array(_BERTHS):
+            # A goal that almost touches will do only if there is no better one.
+            for index in order[gaps[order, 1] >= min(berth / 3, max(at_goals))]:
+                if self._keeps_clear(probes[index], berth_at_probes[index], berth):
+                    route = routes[index]
+                    poses = np.concatenate([self._joint_goals.poses_between(*leg) for leg in pairwise(route)])
+                    if self._keeps_clear(poses, self._berth_at(poses, route, gaps[index]), berth):
+                        return np.array(route[1:])
+        return np.array(routes[0, 1:])
 
     def _distinct_goals(self, q: Floats, target: Floats, known_reachable: bool) -> list[Floats]:
         goals: list[Floats] = []
@@ -65,14 +79,13 @@ class Routes:
         start, end = (np.broadcast_to(pose, self._pull.shape) for pose in (q, goal))
         return np.concatenate([start, corners, end], axis=1)
 
-    def _keeps_clear(self, route: Floats, berth: float, at_start: float, at_goal: float) -> bool:
-        joint_goals = self._joint_goals
-        between = (joint_goals.poses_between(*leg) for leg in pairwise(route))
-        poses = np.concatenate([route[1:-1], *between])
-        widening = _WIDENING * self._reach * joint_goals.sweep(poses - route[[0, -1], None])
-        needed = (0.8 * np.array([[at_start], [at_goal]]) + widening).min(axis=0).clip(max=berth)
-        # Far-apart poses first, so that a blocked route is found out early.
-        for index in np.argsort(np.arange(len(poses)) % 4, kind="stable") if berth else ():
-            if self._simulator.clearance(poses[index], needed[index]) < needed[index]:
+    def _berth_at(self, poses: Floats, route: Floats, gaps: Floats) -> Floats:
+        """The most to ask at `poses` (..., n, joints), if the route's ends have `gaps` (..., 2)."""
+        from_ends = self._joint_goals.sweep(poses[..., None, :] - route[..., None, [0, -1], :])
+        return np.asarray((0.8 * gaps[..., None, :] + _WIDENING * self._reach * from_ends).min(axis=-1))
+
+    def _keeps_clear(self, poses: Floats, most: Floats, berth: float) -> bool:
+        for pose, needed in zip(poses, np.minimum(most, berth).tolist(), strict=True):
+            if needed > 0 and self._simulator.clearance(pose, needed) < needed:
                 return False
         return not self._simulator.collides(poses)

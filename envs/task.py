@@ -30,7 +30,7 @@ class Step(NamedTuple):
 
 
 class ReachTask:
-    _STATE: tuple[str, ...] = ("q", "qd", "goal", "torque", "steps")
+    _STATE: tuple[str, ...] = ("q", "qd", "goal", "torque", "steps", "memory", "path")
 
     def __init__(self, arm: Arm, config: TaskConfig, count: int, reward: Reward | None = None) -> None:
         self.arm = arm
@@ -50,7 +50,6 @@ class ReachTask:
         self.memory = controller.first_memory(self.q)
         self.path = np.zeros((count, self._step_limit + 1 if self._moving else 0, 3))
         self.steps = np.zeros(count, np.int64)
-        self._saved = [*self._STATE, *(name for name in ("memory", "path") if getattr(self, name).size)]
 
     def reset(
         self, arms: Sequence[int], options: Sequence[Mapping[str, Any]] | None = None
@@ -86,12 +85,12 @@ class ReachTask:
         return Step(self._observe(now), verdict.reward, verdict.terminated, truncated, info)
 
     def get_state(self) -> State:
-        arrays = {name: getattr(self, name).copy() for name in self._saved} | self.plant.get_state()
+        arrays = {name: array.copy() for name, array in self._arrays().items()} | self.plant.get_state()
         return arrays | {"randoms": [random.bit_generator.state for random in self.randoms]}
 
     def set_state(self, state: State) -> None:
-        for name in self._saved:
-            getattr(self, name)[:] = state[name]
+        for name, array in self._arrays().items():
+            array[:] = state[name]
         self.plant.set_state(state)
         for random, saved in zip(self.randoms, state["randoms"], strict=True):
             random.bit_generator.state = saved
@@ -99,6 +98,10 @@ class ReachTask:
     def close(self) -> None:
         self.plant.close()
         self.controller.close()
+
+    def _arrays(self) -> dict[str, Array]:
+        """The state, less the empty arrays of options that are off."""
+        return {name: array for name in self._STATE if (array := getattr(self, name)).size}
 
     def _begin(self, index: int, options: Mapping[str, Any]) -> None:
         for name in options:

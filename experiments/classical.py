@@ -64,7 +64,7 @@ class Classical(Agent):
         return np.asarray(acceleration / np.array(self._scales.acceleration), np.float32)
 
     def _servo_steps(self, q: Floats, error: Floats, lead: Floats, goal_speed: Floats) -> Array:
-        """The servos' targets go straight to the joint goal, and past it by as much as the servos give way."""
+        """The servos' targets go straight to the joint goal, and past it by as much as they give way."""
         stiffness, damping = np.array([self._task.servo_stiffness, self._task.servo_damping])
         give = (self._arm.gravity_torque(q) + damping * goal_speed) / stiffness
         way = error + give + goal_speed * PERIOD / 2 + self._integrate(error, error) - lead

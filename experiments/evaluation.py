@@ -8,7 +8,8 @@ from pydantic import Field
 
 from reacharm.common.errors import InputError
 from reacharm.common.settings import Count, Settings
-from reacharm.experiments import refusals, results, workbench
+from reacharm.envs.variation import Vary
+from reacharm.experiments import refusals, results, robustness, workbench
 from reacharm.experiments.config import MAX_EPISODES
 from reacharm.experiments.plan import OwnCode
 from reacharm.experiments.reach_problem import ReachProblem
@@ -20,6 +21,10 @@ class EvaluateOptions(Settings):
     """How many episodes. If left out, as many as the run's own result has."""
     tolerance: float | None = Field(None, gt=0, le=1)
     """Score at this distance in metres instead of the run's."""
+    vary: Vary | None = None
+    """Score on arms whose mass, payload, damping, friction, strength, noise or delay is in this range."""
+    robustness: bool = False
+    """Also score against each of those in turn."""
     out: Path | None = None
     """A new folder for the figures and tables."""
     figures: Literal["png", "pdf", "svg"] = "png"
@@ -49,18 +54,28 @@ def evaluate(run: str | Path, *, agent: Any = None, env: Any = None, **options: 
 
     episodes = asked.episodes or plan.config.run.evaluation_episodes
     refusals.check_episodes_fit(plan, episodes)
+    if asked.vary is not None:
+        plan = robustness.with_variation(plan, asked.vary)
     with workbench.for_playing(folder, plan) as bench:
         problem = bench.problem
         if not isinstance(problem, ReachProblem):
             return problem.evaluate(bench.agent, episodes)
         played = problem.trajectories(bench.agent, episodes)
-    arm, tolerance, caption = problem.arm, asked.tolerance or problem.task.tolerance, plan.config.caption
+        arm, tolerance, caption = problem.arm, asked.tolerance or problem.task.tolerance, plan.config.caption
+        result = results.summarise(played, arm, plan.config, tolerance)
+        if asked.robustness:
+            result["robustness"] = robustness.sweep(
+                plan, bench, asked.episodes or robustness.EPISODES, tolerance
+            )
     if asked.out is not None:
         from reacharm.experiments.figures import plot_misses, plot_rollout
+        from reacharm.experiments.robustness_figure import plot_robustness
 
         plot_misses(asked.out / f"misses.{asked.figures}", played, tolerance, caption)
         plot_rollout(asked.out / f"rollout.{asked.figures}", arm, played, 0, tolerance, caption)
+        if asked.robustness:
+            plot_robustness(asked.out / f"robustness.{asked.figures}", result["robustness"], caption)
         if asked.csv:
             results.write_episodes(asked.out / "episodes.csv", played, arm, tolerance)
             results.write_trajectories(asked.out / "trajectories.csv", played, arm)
-    return results.summarise(played, arm, plan.config, tolerance)
+    return result

@@ -53,6 +53,8 @@ def _check_nothing_is_ignored(plan: Plan, problem: Problem) -> None:
         raise InputError(f"This run would ignore {setting}: {reasons[setting]}.")
     if getattr(plan.config.agent, "hindsight", 0) and problem.goals is None:
         raise InputError("hindsight needs goals, which only the reach task has.")
+    if getattr(plan.config.agent, "hindsight", 0) and plan.config.task and not plan.config.task.can_relabel:
+        raise InputError("hindsight works with a point goal only, and not with a route round obstacles.")
 
 
 def _check_replay_fits(plan: Plan, problem: Problem) -> None:

@@ -7,6 +7,7 @@ import json
 import sys
 from contextlib import redirect_stdout
 
+from reacharm.experiments import robustness
 from reacharm.experiments.evaluation import EvaluateOptions, default_out, evaluate
 from reacharm.experiments.results import describe
 
@@ -27,6 +28,8 @@ def main(arguments: list[str]) -> None:
     with redirect_stdout(sys.stderr):  # whatever an env prints is no result
         result = evaluate(**given)
     print(json.dumps(result, indent=2) if as_json else describe(result))
+    if not as_json and "robustness" in result:
+        print(robustness.describe(result["robustness"]))
     if not as_json and given["out"] is not None:
         print(f"See {given['out']}.")
 
