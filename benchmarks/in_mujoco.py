@@ -39,7 +39,10 @@ def success_rate(run, episodes=1000, vary=None):
     for episode in range(episodes):
         _, start = env.reset(seed=EVALUATION_SEED + episode)
         random = np.random.default_rng(episode)
-        factors, strength = random.uniform(*vary["mass"], model.nbody), random.uniform(*vary["strength"], model.nv)
+        factors, strength = (
+            random.uniform(*vary["mass"], model.nbody),
+            random.uniform(*vary["strength"], model.nv),
+        )
         model.body_mass[:], model.body_inertia[:] = factors * masses, factors[:, None] * inertias
         model.body_mass[payload.id] = random.uniform(*vary["payload"])
         mujoco.mj_setConst(model, data)
