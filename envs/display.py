@@ -1,10 +1,12 @@
 """Gymnasium's render modes. The renderer starts on first use, so an env that never renders never pays."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from reacharm.common.arrays import Array, Floats
 from reacharm.common.errors import InputError, unknown_name
 from reacharm.envs.config import PERIOD
+from reacharm.envs.obstacles import Obstacle
 from reacharm.robot.arm import Arm
 
 if TYPE_CHECKING:
@@ -15,10 +17,11 @@ METADATA: dict[str, Any] = {"render_modes": ["rgb_array", "human"], "render_fps"
 
 
 class Display:
-    def __init__(self, arm: Arm, mode: str | None) -> None:
+    def __init__(self, arm: Arm, mode: str | None, obstacles: Sequence[Obstacle]) -> None:
         if mode is not None and mode not in METADATA["render_modes"]:
             raise InputError(unknown_name("render_mode", mode, METADATA["render_modes"]))
         self._arm, self._mode = arm, mode
+        self._obstacles = [obstacle.shape for obstacle in obstacles]
         self._camera: Camera | None = None
         self._window: Window | None = None
 
@@ -29,7 +32,7 @@ class Display:
         if self._camera is None:
             from reacharm.robot.camera import Camera
 
-            self._camera = Camera(self._arm)
+            self._camera = Camera(self._arm, obstacles=self._obstacles)
         return self._camera.render(q, target)
 
     def update(self, q: Floats, target: Floats) -> None:
@@ -39,7 +42,7 @@ class Display:
         if self._window is None:
             from reacharm.robot.window import Window
 
-            self._window = Window(self._arm, PERIOD)
+            self._window = Window(self._arm, PERIOD, self._obstacles)
         self._window.show(q, target)
 
     def close(self) -> None:

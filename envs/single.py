@@ -21,7 +21,7 @@ class ReachEnv(gymnasium.Env[Any, Array], EzPickle):
         EzPickle.__init__(self, render_mode, **settings)
         self.arm, self.config, reward = read_arguments(settings)
         self.render_mode = render_mode
-        self._display = Display(self.arm, render_mode)
+        self._display = Display(self.arm, render_mode, self.config.obstacles)
         self.task = ReachTask(self.arm, self.config, 1, reward)
         self.observation_space = self.task.controller.observation_space
         self.action_space = self.task.controller.action_space

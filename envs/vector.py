@@ -41,7 +41,7 @@ class ReachVectorEnv(VectorEnv[Array, Array, Array]):
         mode = AutoresetMode(autoreset_mode)
         self.metadata = METADATA | {"autoreset_mode": mode}
         self.arm, self.config, reward = read_arguments(settings)
-        self._display = Display(self.arm, render_mode)
+        self._display = Display(self.arm, render_mode, self.config.obstacles)
 
         self._own_hosts: list[Host] = []
         if not isinstance(workers, Sequence):

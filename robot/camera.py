@@ -1,8 +1,11 @@
 """Pictures of an arm, with no display needed.
 
 PyBullet's software renderer is slow for every pixel, even an empty one. So it draws only the box around the
-arm, and only when the arm has moved; Pillow draws the rest.
+arm, and only when the arm has moved. It draws obstacles once, and Pillow draws the rest.
 """
+
+from collections.abc import Sequence
+from contextlib import closing
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,10 +17,11 @@ from reacharm.common.errors import InputError
 from reacharm.common.settings import Settings
 from reacharm.robot.arm import Arm
 from reacharm.robot.bullet import Client, pybullet
+from reacharm.robot.description import Shape
 from reacharm.robot.lens import Box, Lens, suitable_pitch
 from reacharm.robot.markers import Markers
-from reacharm.robot.puppet import Puppet
-from reacharm.robot.stage import Stage
+from reacharm.robot.puppet import Puppet, add_obstacles
+from reacharm.robot.stage import EMPTY_DEPTH, Stage
 
 SUPERSAMPLING = 2
 """Pictures are drawn this many times too large and then shrunk, which smooths their edges."""
@@ -44,7 +48,7 @@ class CameraConfig(Settings):
 
 
 class Camera:
-    def __init__(self, arm: Arm, config: CameraConfig | None = None) -> None:
+    def __init__(self, arm: Arm, config: CameraConfig | None = None, obstacles: Sequence[Shape] = ()) -> None:
         self.config = config = config or CameraConfig()
         self._arm = arm
         self._client = Client()
@@ -58,10 +62,15 @@ class Camera:
         pitch = suitable_pitch(envelope) if config.pitch is None else config.pitch
         self.lens = Lens(np.vstack([envelope, plumb_line_feet]), size, config.yaw, pitch, config.zoom)
         self._stage = Stage(self.lens, height, solid=floor is not None, coarseness=SUPERSAMPLING)
+        if obstacles:
+            # In a world of their own, or PyBullet would draw them again with the arm.
+            with closing(Client()) as world:
+                outlines = add_obstacles(world, obstacles)
+                self._stage.place(outlines, *self._photograph(world, (0, 0, *size)))
 
         # The arm on its stage as last drawn, how far away each of its pixels is, and where its outlines were.
         self._picture = Image.new("RGB", size)
-        self._depth_buffer = np.ones(size[::-1], np.float32)
+        self._depth_buffer = self._stage.depth_buffer.copy()
         self._drawn_at: Floats | float = np.inf
 
     def render(
@@ -70,17 +79,28 @@ class Camera:
         target: ArrayLike | None = None,
         trail: ArrayLike | None = None,
         cloud: ArrayLike | None = None,
+        path: ArrayLike | None = None,
     ) -> Frame:
-        """The arm at `q` (joints,), with a target (3,), a trail (n, 3), oldest first, and a cloud (n, 3)."""
-        self._draw_arm(_checked("q", q, self._arm.joint_count, single=True))
+        """The arm at `q` (joints,), with a target (3,), or (7,) with a quaternion x, y, z, w.
+
+        The tip's `trail`, oldest first, a `cloud` of points and the target's `path` are each (n, 3).
+        """
+        q = _checked("q", q, self._arm.joint_count, single=True)
+        self._draw_arm(q)
         picture = self._picture.copy()
         markers = Markers(picture, self._depth_buffer, self.lens)
         if cloud is not None and np.size(cloud):
             markers.cloud(_checked("cloud", cloud, 3, single=False))
+        if path is not None and np.size(path):
+            markers.path(_checked("path", path, 3, single=False))
         if trail is not None and np.size(trail):
             markers.trail(_checked("trail", trail, 3, single=False))
         if target is not None:
-            markers.target(_checked("target", target, 3, single=True), self._stage.height)
+            target = _checked("target", target, 7 if np.size(target) == 7 else 3, single=True)
+            markers.target(target[:3], self._stage.height)
+            if len(target) == 7:
+                markers.target_axes(target[:3], target[3:])
+                markers.tip_axes(self._arm.forward_kinematics(q), self._arm.tip_orientation(q))
         return np.array(picture.reduce(SUPERSAMPLING))
 
     def close(self) -> None:
@@ -92,17 +112,19 @@ class Camera:
         if abs(pixels - self._drawn_at).max() < UNSEEN_MOTION * SUPERSAMPLING:
             return
         self._picture = self._stage.with_shadow(outlines)
-        self._depth_buffer.fill(1.0)
+        self._depth_buffer[:] = self._stage.depth_buffer
         # The margin covers what bulges out between the points of an outline.
         box = self.lens.box_around(pixels, margin=2 + self.config.zoom * min(self.lens.size) / 150)
         if box is not None:
             self._puppet.pose(q)
-            colors, depths = self._photograph(box)
-            self._picture.paste(Image.fromarray(colors), box, Image.fromarray(depths < 0.999))
-            self._depth_buffer[box[1] : box[3], box[0] : box[2]] = depths
+            colors, depths = self._photograph(self._client, box)
+            behind = self._depth_buffer[box[1] : box[3], box[0] : box[2]]
+            in_front = (depths < behind) & (depths < EMPTY_DEPTH)
+            self._picture.paste(Image.fromarray(colors), box, Image.fromarray(in_front))
+            np.minimum(behind, depths, out=behind)
         self._drawn_at = pixels
 
-    def _photograph(self, box: Box) -> tuple[Array, Array]:
+    def _photograph(self, world: Client, box: Box) -> tuple[Array, Array]:
         """PyBullet's colours (height, width, 4) and depth buffer (height, width) inside `box`."""
         width, height = box[2] - box[0], box[3] - box[1]
         _, _, colors, depths, _ = pybullet.getCameraImage(
@@ -116,7 +138,7 @@ class Camera:
             lightSpecularCoeff=0.03,
             renderer=pybullet.ER_TINY_RENDERER,
             flags=pybullet.ER_NO_SEGMENTATION_MASK,
-            physicsClientId=self._client.id,
+            physicsClientId=world.id,
         )
         # A PyBullet built without NumPy returns flat tuples.
         return np.asarray(colors, np.uint8).reshape(height, width, 4), np.reshape(depths, (height, width))

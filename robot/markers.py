@@ -1,20 +1,27 @@
-"""What is drawn over a picture of the arm: the target, the tip's trail and a cloud of points."""
+"""What is drawn over a picture of the arm: the target and its path, the trail, axes and a cloud."""
 
 import numpy as np
 from PIL import Image, ImageDraw
 
 from reacharm.common.arrays import Array, Flags, Floats
 from reacharm.robot.lens import Lens
+from reacharm.robot.orientation import to_matrix
 
 TARGET_COLOR = (255, 82, 112)
 TRAIL_COLORS = np.array([(80, 140, 220), (130, 240, 255)])
 """At the oldest end and at the tip."""
 CLOUD_COLORS = np.array([(70, 150, 255), (150, 255, 215)])
 """At the lowest point and the highest."""
+PATH_COLOR = (255, 190, 205)
+AXIS_COLORS = ((255, 72, 60), (70, 225, 90), (95, 175, 255))
+"""Of x, y and z, as in RViz."""
+TARGET_AXES, TIP_AXES = 0.18, 0.12
+"""Their lengths, in radii of the scene. The target's are longer, so that both show once they line up."""
+HIDDEN_OPACITY = 100
 
 
 class Markers:
-    """Draws things in the world onto `picture`, except where the arm's `depth_buffer` hides them."""
+    """Draws things in the world onto `picture`, except where `depth_buffer` hides them."""
 
     def __init__(self, picture: Image.Image, depth_buffer: Array, lens: Lens) -> None:
         self._draw = ImageDraw.Draw(picture, "RGBA")
@@ -29,6 +36,19 @@ class Markers:
 
     def trail(self, points: Floats) -> None:
         self._line(points, TRAIL_COLORS, widths=(0.3, 1.4))
+
+    def path(self, points: Floats) -> None:
+        self._line(points, np.array([(*PATH_COLOR, 120)] * 2), widths=(0.5, 0.5))
+
+    def target_axes(self, point: Floats, quaternion: Floats) -> None:
+        """Thin, and each with a dot at its end."""
+        for end, color in self._axes(point, quaternion, TARGET_AXES, width=0.5):
+            pixel, depth = self._lens.project(end[None])
+            opacity = 255 if self._in_view(pixel, depth)[0] else HIDDEN_OPACITY
+            self._draw.circle(pixel[0].tolist(), 1.3 * self._stroke, (*color, opacity))
+
+    def tip_axes(self, point: Floats, quaternion: Floats) -> None:
+        self._axes(point, quaternion, TIP_AXES, width=1.4)
 
     def target(self, point: Floats, floor: float) -> None:
         """A ball on a plumb line, whose foot shows how far into the picture it is."""
@@ -48,7 +68,19 @@ class Markers:
         # The ring shows through the arm, since the tip hides the ball once it arrives.
         self._draw.circle(center, 2.7 * radius, outline=TARGET_COLOR, width=round(self._stroke))
 
-    def _line(self, points: Floats, colors: Array, widths: tuple[float, float]) -> None:
+    def _axes(
+        self, point: Floats, quaternion: Floats, length: float, width: float
+    ) -> list[tuple[Floats, tuple[int, int, int]]]:
+        """Draw a frame's three axes, and return the end and the colour of each."""
+        ends = point + length * self._lens.radius * to_matrix(quaternion).T
+        for end, color in zip(ends, AXIS_COLORS, strict=True):
+            # A tip's frame often lies inside the last link, so what is hidden still shows faintly.
+            self._line(np.array([point, end]), np.array([color] * 2), (width, width), HIDDEN_OPACITY)
+        return list(zip(ends, AXIS_COLORS, strict=True))
+
+    def _line(
+        self, points: Floats, colors: Array, widths: tuple[float, float], hidden_opacity: int = 0
+    ) -> None:
         """A line through points (n, 3), whose colour and width change from one end to the other."""
         # Short, even pieces are each either hidden or not, and a tip at rest adds none.
         steps = np.linalg.norm(np.diff(self._lens.project(points)[0], axis=0), axis=1)
@@ -65,8 +97,11 @@ class Markers:
         left, right = pixels + half_widths * across, pixels - half_widths * across
         corners = np.hstack([left[:-1], left[1:], right[1:], right[:-1]]).tolist()
         fills = _blend(colors, fractions)
-        for piece in np.flatnonzero(in_view[:-1] & in_view[1:]).tolist():
-            self._draw.polygon(corners[piece], tuple(fills[piece]))
+        for piece, seen in enumerate((in_view[:-1] & in_view[1:]).tolist()):
+            if seen:
+                self._draw.polygon(corners[piece], tuple(fills[piece]))
+            elif hidden_opacity:
+                self._draw.polygon(corners[piece], (*fills[piece], hidden_opacity))
 
     def _in_view(self, pixels: Floats, depths: Floats) -> Flags:
         columns, rows = pixels.clip(0, np.subtract(self._lens.size, 1)).astype(int).T
@@ -74,5 +109,5 @@ class Markers:
 
 
 def _blend(colors: Array, fractions: Floats) -> list[list[int]]:
-    """For each fraction, the colour that far from the first of `colors` (2, 3) to the second."""
+    """For each fraction, the colour that far from the first of the two `colors` to the second."""
     return list((colors[0] + np.outer(fractions, colors[1] - colors[0])).astype(int).tolist())

@@ -1,6 +1,7 @@
-"""The arm's looks in a PyBullet world of its own, where it is posed and never simulated."""
+"""The looks of the arm and its obstacles, in a PyBullet world where they are posed and never simulated."""
 
 import tempfile
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,32 +14,18 @@ from reacharm.robot.bullet import Client, pybullet
 from reacharm.robot.description import Joint, Link, Shape
 
 PLAIN_COLOR = (0.85, 0.87, 0.9, 1.0)
+OBSTACLE_COLOR = (0.27, 0.72, 0.66, 1.0)
 
 
 class Puppet:
     def __init__(self, arm: Arm, client: Client) -> None:
         self._arm, self._client = arm, client
-        links, joints = {name: Link(name) for name in arm.bodies.links}, list(arm.bodies.joints)
-        owners: list[int] = []
-        outlines: list[Floats] = []
-        with tempfile.TemporaryDirectory() as folder:
-            for index, body in enumerate(arm.bodies.links.values()):
-                for shape in body.visuals or body.collisions:
-                    # PyBullet's window gives a link one colour, so each colour gets a link of its own.
-                    part = f"{body.name} in {shape.color}"
-                    if part not in links:
-                        links[part] = Link(part)
-                        joints.append(Joint(part, "fixed", body.name, part))
-                    surface = _surface(shape)
-                    links[part].visuals.append(_drawable(shape, surface, Path(folder, f"{len(owners)}.obj")))
-                    outlines.append(_outline(trimesh.transform_points(surface.vertices, shape.origin)))
-                    owners.append(index)
-            self._body = client.load(links.values(), joints)
-        self._owners, self._outlines = owners, np.array(outlines)
+        bodies = {name: body.visuals or body.collisions for name, body in arm.bodies.links.items()}
+        self._body, self._outlines = add_looks(client, bodies, arm.bodies.joints)
+        self._owners = [index for index, shapes in enumerate(bodies.values()) for _ in shapes]
 
-        names = [
-            pybullet.getJointInfo(self._body, index, client.id)[1].decode() for index in range(len(joints))
-        ]
+        count = pybullet.getNumJoints(self._body, client.id)
+        names = [pybullet.getJointInfo(self._body, index, client.id)[1].decode() for index in range(count)]
         self._joints = [names.index(joint.name) for joint in arm.bodies.joints]
 
     def pose(self, q: Floats) -> None:
@@ -64,6 +51,31 @@ class Puppet:
         if arm.description.floor is not None:
             points[:, 2] = points[:, 2].clip(min=arm.description.floor)
         return points
+
+
+def add_obstacles(client: Client, obstacles: Sequence[Shape]) -> Floats:
+    """Put them into `client`'s world. Returns their outlines (shapes, points, 3)."""
+    return add_looks(client, {"obstacles": [replace(shape, color=OBSTACLE_COLOR) for shape in obstacles]})[1]
+
+
+def add_looks(
+    client: Client, bodies: Mapping[str, Sequence[Shape]], joints: Sequence[Joint] = ()
+) -> tuple[int, Floats]:
+    """Load each body's shapes. Returns the id, and outlines (shapes, points, 3) in their bodies' frames."""
+    links, joints = {name: Link(name) for name in bodies}, list(joints)
+    outlines: list[Floats] = []
+    with tempfile.TemporaryDirectory() as folder:
+        for name, shapes in bodies.items():
+            for shape in shapes:
+                # PyBullet's window gives a link one colour, so each colour gets a link of its own.
+                part = f"{name} in {shape.color}"
+                if part not in links:
+                    links[part] = Link(part)
+                    joints.append(Joint(part, "fixed", name, part))
+                surface = _surface(shape)
+                links[part].visuals.append(_drawable(shape, surface, Path(folder, f"{len(outlines)}.obj")))
+                outlines.append(_outline(trimesh.transform_points(surface.vertices, shape.origin)))
+        return client.load(links.values(), joints), np.array(outlines)
 
 
 def _surface(shape: Shape) -> trimesh.Trimesh:

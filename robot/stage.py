@@ -1,10 +1,10 @@
-"""What lies behind the arm in a picture: the background, the floor and the arm's shadow."""
+"""What lies behind the arm in a picture: the background, the floor, obstacles and shadows."""
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFilter
+from PIL import Image, ImageChops, ImageDraw, ImageFilter
 
-from reacharm.common.arrays import Floats
-from reacharm.robot.lens import Lens
+from reacharm.common.arrays import Array, Floats
+from reacharm.robot.lens import Box, Lens
 
 SKY_COLORS = np.array([(36, 46, 72), (66, 80, 112)])
 """At the top and the bottom of the picture."""
@@ -12,6 +12,8 @@ FLOOR_COLOR = (126, 143, 173)
 GRID_COLOR = (190, 204, 228)
 SHADOW_COLOR = (16, 20, 34)
 SHADOW_OPACITY = 105
+EMPTY_DEPTH = 0.999
+"""From here on, a depth buffer's pixel shows nothing."""
 
 
 class Stage:
@@ -25,16 +27,48 @@ class Stage:
         right = lens.axes[0]
         self.toward_light: Floats = np.array([0, 0, 1]) - 0.35 * right + 0.4 * np.cross(right, [0, 0, 1])
         self._backdrop = self._paint_backdrop().resize(lens.size, Image.Resampling.NEAREST)
+        self.depth_buffer = np.ones(lens.size[::-1], np.float32)
+        """How far away the obstacles are at each pixel, and 1 where there is none."""
+        self._unlit: Image.Image | None = None
+
+    def place(self, outlines: Floats, colors: Array, depths: Array) -> None:
+        """Add the obstacles for good, from their outlines and a photograph of the whole picture."""
+        rows, columns = np.nonzero(depths < EMPTY_DEPTH)
+        if self._solid:  # the floor hides what is sunk into it
+            rays = self._lens.rays(np.column_stack([columns, rows]) + 0.5)
+            above = depths[rows, columns] < self._lens.depth_buffer_value(self._floor_depths(rays))
+            rows, columns = rows[above], columns[above]
+        self.depth_buffer[rows, columns] = depths[rows, columns]
+        covered = Image.fromarray(self.depth_buffer < EMPTY_DEPTH)
+
+        outlines = np.maximum(outlines, (-np.inf, -np.inf, self.height))
+        self._backdrop = self.with_shadow(outlines)
+        self._backdrop.paste(Image.fromarray(colors), mask=covered)
+        # The arm's shadow on the floor must neither cover an obstacle nor darken its shadow further.
+        self._unlit = Image.new("L", self._lens.size)
+        if shadow := self._shadow(outlines):
+            self._unlit.paste(shadow[1], shadow[0])
+        self._unlit.paste(255, mask=covered)
 
     def with_shadow(self, outlines: Floats) -> Image.Image:
         """A new picture of the stage, shaded by convex shapes given as points (shapes, points, 3)."""
-        picture, step = self._backdrop.copy(), self._coarseness
+        picture = self._backdrop.copy()
+        if shadow := self._shadow(outlines):
+            box, mask = shadow
+            if self._unlit is not None:
+                mask = ImageChops.subtract(mask, self._unlit.crop(box))
+            picture.paste(SHADOW_COLOR, box, mask)
+        return picture
+
+    def _shadow(self, outlines: Floats) -> tuple[Box, Image.Image] | None:
+        """Where the shapes' shadow falls on the floor, and its opacity there."""
+        step = self._coarseness
         heights = (outlines[..., 2:] - self.height).clip(min=0)
         pixels, _ = self._lens.project(outlines - heights * self.toward_light)
         softness = min(self._lens.size) / 200
         box = self._lens.box_around(pixels, 3 * softness)
         if box is None or not self._solid:
-            return picture
+            return None
 
         size = box[2] - box[0], box[3] - box[1]
         mask = Image.new("L", (size[0] // step + 1, size[1] // step + 1))
@@ -42,16 +76,17 @@ class Stage:
         for polygon in _convex_polygons((pixels - box[:2]) / step):
             draw.polygon(polygon.ravel().tolist(), fill=SHADOW_OPACITY)
         mask = mask.filter(ImageFilter.GaussianBlur(softness / step))
-        mask = mask.resize(size, Image.Resampling.NEAREST, (0, 0, size[0] / step, size[1] / step))
-        picture.paste(SHADOW_COLOR, box, mask)
-        return picture
+        return box, mask.resize(size, Image.Resampling.NEAREST, (0, 0, size[0] / step, size[1] / step))
+
+    def _floor_depths(self, rays: Floats) -> Floats:
+        # Rays that miss the floor are taken to meet it very far away, where it has faded out.
+        return np.asarray((self._lens.eye[2] - self.height) / (-rays[..., 2]).clip(min=1e-6))
 
     def _paint_backdrop(self) -> Image.Image:
         lens, step = self._lens, self._coarseness
         columns, rows = (np.arange(step / 2, side, step) for side in lens.size)
         rays = lens.rays(np.stack(np.meshgrid(columns, rows), axis=-1))
-        # Rays that miss the floor are taken to meet it very far away, where it has faded out.
-        depths = (lens.eye[2] - self.height) / (-rays[..., 2]).clip(min=1e-6)
+        depths = self._floor_depths(rays)
         x, y = (lens.eye[axis] + depths * rays[..., axis] for axis in (0, 1))
         glow = np.exp(-(((x - lens.center[0]) ** 2 + (y - lens.center[1]) ** 2) / (1.25 * lens.radius) ** 2))
 

@@ -1,20 +1,24 @@
 import itertools
 import subprocess
 import sys
+from contextlib import closing
 from dataclasses import replace
 
+import gymnasium
 import numpy as np
 import pytest
 from scipy.ndimage import binary_erosion
+from scipy.spatial.transform import Rotation
 
 from reacharm.common.errors import InputError
+from reacharm.envs.obstacles import Obstacle
 from reacharm.robot.arm import Arm
-from reacharm.robot.bullet import pybullet
+from reacharm.robot.bullet import Client, pybullet
 from reacharm.robot.camera import SUPERSAMPLING, Camera, CameraConfig
 from reacharm.robot.config import ArmConfig
 from reacharm.robot.description import Description, Joint, Link, Shape
 from reacharm.robot.loading import load_arm
-from reacharm.robot.window import Window
+from reacharm.robot.window import Window, _Scene
 
 SMALL = CameraConfig(width=240, height=180, pitch=20)
 POSE = (0.6, 0.7, 0.9)
@@ -46,6 +50,17 @@ def green_pixels(frame):
 
 def changed_pixels(frame, other):
     return abs(frame.astype(int) - other).max(axis=-1) > 10
+
+
+def teal_pixels(frame):
+    """Those of obstacles."""
+    red, green, blue = np.moveaxis(frame.astype(int), -1, 0)
+    return (green > red + 40) & (blue > red + 30) & (green > blue)
+
+
+def at(image, camera, point):
+    column, row = pixel_by_bullet(camera, point).astype(int)
+    return image[row, column]
 
 
 def centroid(mask):
@@ -158,6 +173,80 @@ def test_only_an_arm_that_has_visibly_moved_is_drawn_again(arm, monkeypatch):
     frames = [camera.render(np.add(POSE, 3e-4 * step)) for step in range(40)]
     assert 2 < len(calls) < 20
     assert changed_pixels(frames[0], frames[-1]).any()
+
+
+@pytest.mark.parametrize(("x", "in_front"), [(0.3, True), (-0.3, False)])
+def test_the_nearer_of_an_obstacle_and_the_arm_hides_the_other(arm, x, in_front):
+    bar = Obstacle(center=(x, 0, 0.3), box=(0.05, 0.8, 0.1)).shape
+    camera = Camera(green(arm), CameraConfig(width=240, height=180, yaw=0, pitch=0), [bar])
+    camera.render(POSE)  # must leave nothing behind
+    frame = camera.render((0, 0, 0))
+    assert at(teal_pixels(frame), camera, (x, 0.3, 0.3))
+    assert at(teal_pixels(frame), camera, (x, 0, 0.3)) == in_front
+    assert at(green_pixels(frame), camera, (x, 0, 0.3)) != in_front
+
+
+@pytest.mark.parametrize("marker", ["target", "trail", "path"])
+def test_an_obstacle_hides_markers_behind_it_but_not_in_front(arm, marker):
+    wall = Obstacle(center=(0, 0.5, 0.5), box=(0.05, 0.4, 0.4)).shape
+    camera = Camera(arm, CameraConfig(width=320, height=240, yaw=0, pitch=0), [wall])
+    bare = camera.render((0, 0, 0))
+    for x, seen in (0.2, True), (-0.2, False):
+        where = (x, 0.5, 0.5) if marker == "target" else [(x, 0.45, 0.5), (x, 0.55, 0.5)]
+        drawn = changed_pixels(camera.render((0, 0, 0), **{marker: where}), bare)
+        column, row = pixel_by_bullet(camera, (x, 0.5, 0.5)).astype(int)
+        assert drawn[row - 1 : row + 2, column].any() == seen
+
+
+def test_an_obstacle_casts_a_shadow_and_the_floor_hides_what_is_sunk(arm, camera):
+    post = Camera(arm, SMALL, [Obstacle(center=(0, -0.6, 0), box=(0.1, 0.1, 1)).shape])
+    frame, bare = post.render(POSE), camera.render(POSE)
+    assert at(teal_pixels(frame), camera, (0, -0.6, 0.2))
+    assert not at(changed_pixels(frame, bare), camera, (0, -0.6, -0.2))
+    assert ((frame < bare - 15.0).all(axis=-1) & ~teal_pixels(frame)).sum() > 40
+
+
+def test_obstacles_are_photographed_once(arm, monkeypatch):
+    camera = Camera(arm, SMALL, [Obstacle(center=(0.1, 0, 0.6), sphere=0.1).shape])
+    pictures, photograph = [], pybullet.getCameraImage
+    monkeypatch.setattr(
+        pybullet, "getCameraImage", lambda *a, **k: pictures.append(photograph(*a, **k)) or pictures[-1]
+    )
+    assert teal_pixels(camera.render(POSE)).any()
+    assert [teal_pixels(np.asarray(picture[2])[..., :3]).any() for picture in pictures] == [False]
+
+
+@pytest.mark.parametrize("make", [gymnasium.make, gymnasium.make_vec])
+def test_an_env_shows_its_obstacles(make):
+    with closing(make("reacharm.envs:Reach-v0", render_mode="rgb_array", obstacles="posts")) as env:
+        env.reset(seed=0)
+        assert teal_pixels(np.array(env.render())).sum() > 3000
+
+
+def test_a_pose_goal_has_axes_at_the_target_and_at_the_tip(arm):
+    camera = Camera(arm, CameraConfig(yaw=-90, pitch=0))
+    # Seen along y. A quarter turn about y, of the target and of the elbow, points x down and z along x.
+    q, point, turn = (0, 0, np.pi / 2), np.array([-0.5, 0, 0.7]), [0, 0.5**0.5, 0, 0.5**0.5]
+    frame, length = camera.render(q, [*point, *turn]), camera.lens.radius
+    for origin, reach in (point, 0.18 * length), (np.array([0.35, 0, 0.8]), 0.09 * length):
+        red, blue = (at(frame, camera, origin + reach * np.array(way)) for way in [(0, 0, -1), (1, 0, 0)])
+        assert red[0] > 200 > 120 > red[2]
+        assert blue[2] > 200 > 120 > blue[0]
+
+
+def test_the_window_holds_obstacles_and_turns_the_axes(arm):
+    client, turn = Client(), Rotation.from_euler("xyz", (0.3, 1, -2)).as_quat(canonical=True)
+    scene = _Scene(arm, [Obstacle(center=(0, -0.6, 0.5), sphere=0.2).shape], client)
+    scene.show(np.array([0, 0, np.pi / 2]), np.array([0.1, 0.2, 0.3, *turn]))
+    target, tip = (np.hstack(pybullet.getBasePositionAndOrientation(body, client.id)) for body in scene._axes)
+    assert target[:3] == pytest.approx([0.1, 0.2, 0.3])
+    assert abs(target[3:] @ turn) == pytest.approx(1)
+    assert tip == pytest.approx([0.35, 0, 0.8, 0, 0.5**0.5, 0, 0.5**0.5], abs=1e-6)
+
+    view = pybullet.computeViewMatrix((2, -0.6, 0.5), (0, -0.6, 0.5), (0, 0, 1))
+    lens = pybullet.computeProjectionMatrixFOV(4, 1, 0.1, 10)
+    colors = pybullet.getCameraImage(4, 4, view, lens, physicsClientId=client.id)[2]
+    assert teal_pixels(np.reshape(colors, (4, 4, 4))[..., :3]).all()
 
 
 def test_a_pybullet_without_numpy_gives_the_same_picture(arm, monkeypatch):
