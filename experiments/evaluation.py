@@ -58,7 +58,7 @@ def evaluate(run: str | Path, *, agent: Any = None, env: Any = None, **options: 
     if asked.out is not None:
         from reacharm.experiments.figures import plot_misses, plot_rollout
 
-        plot_misses(asked.out / f"misses.{asked.figures}", played, tolerance, caption)
+        plot_misses(asked.out / f"misses.{asked.figures}", played, tolerance, caption, problem.task.obstacles)
         plot_rollout(asked.out / f"rollout.{asked.figures}", arm, played, 0, tolerance, caption)
         if asked.csv:
             results.write_episodes(asked.out / "episodes.csv", played, arm, tolerance)

@@ -1,5 +1,6 @@
 """Lines of text in the corners of a video's frame."""
 
+import math
 from collections import Counter
 from functools import lru_cache
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Literal
 import matplotlib
 from PIL import Image, ImageDraw, ImageFont
 
+from reacharm.experiments.trajectories import Trajectories
 from reacharm.robot.camera import Frame
 
 BRIGHT, DIM, GOOD, BAD = (240, 244, 250), (176, 188, 208), (104, 232, 156), (255, 176, 64)
@@ -36,6 +38,12 @@ class Labels:
         top = inset if "top" in corner else height - inset - mask.height
         self.picture.paste(color, (left, top), mask)
         self._filled[corner] += mask.height
+
+
+def limits_in_words(trajectories: Trajectories, tolerance: float, conjunction: str) -> str:
+    """Such as "10 mm", or for a pose goal "10 mm and 5°"."""
+    angle = f" {conjunction} {math.degrees(trajectories.angle_tolerance):g}°"
+    return f"{1000 * tolerance:g} mm{'' if trajectories.angle is None else angle}"
 
 
 @lru_cache(maxsize=256)  # most lines are the same from frame to frame

@@ -5,6 +5,7 @@ import pytest
 from scripted_episodes import scripted_episodes
 
 from reacharm.common.errors import InputError
+from reacharm.envs.obstacles import Obstacle
 from reacharm.experiments import figures
 from reacharm.experiments.figures import plot_learning_curves, plot_misses, plot_rollout
 from reacharm.robot.arm import Arm
@@ -28,7 +29,7 @@ def episodes(arm):
 def drawn(monkeypatch):
     """The figures that would have been saved."""
     kept = []
-    monkeypatch.setattr(figures, "_save", lambda figure, _: kept.append(figure))
+    monkeypatch.setattr(figures, "save_figure", lambda figure, _: kept.append(figure))
     return kept
 
 
@@ -64,6 +65,34 @@ def test_misses_by_distance_and_by_contact_are_told_apart(episodes, drawn):
             "missed by over 10 mm (1)": points[[1]].tolist(),
             "touched something (1)": points[[2]].tolist(),
         }
+
+
+def test_obstacles_are_outlined_from_above(episodes, drawn):
+    obstacles = Obstacle(center=(1, 2, 3), box=(4, 2, 9), yaw=30), Obstacle(center=(-1, 0.5, 3), sphere=0.25)
+    plot_misses("a.png", episodes, 0.01, "caption", obstacles)
+    box, ball = drawn[0].axes[0].patches
+    corners = 1 + 2j + np.exp(1j * np.pi / 6) * np.array([-2 - 1j, 2 - 1j, 2 + 1j, -2 + 1j])
+    np.testing.assert_allclose(box.get_corners() @ (1, 1j), corners)
+    assert (*ball.center, ball.radius) == (-1, 0.5, 0.25)
+
+
+def test_a_moving_target_that_was_missed_shows_its_path(episodes, drawn):
+    episodes.target = episodes.tip.copy()
+    episodes.tip[1, -3] += 0.02
+    plot_misses("a.png", episodes, 0.01, "caption")
+    (path,) = drawn[0].axes[0].collections[-1].get_segments()
+    np.testing.assert_array_equal(path, episodes.target[1, :, :2])
+
+
+def test_a_pose_goal_shows_its_angle(arm, episodes, drawn):
+    episodes.target = np.concatenate([episodes.target, np.broadcast_to([0, 0, 0, 1], (4, 151, 4))], axis=2)
+    episodes.angle, episodes.angle_tolerance = np.radians([[1], [7], [2], [3]]) * np.ones(151), np.radians(5)
+    plot_misses("a.png", episodes, 0.01, "caption")
+    assert drawn[0].axes[0].collections[1].get_label() == "missed by over 10 mm or 5° (1)"
+    plot_rollout("a.png", arm, episodes, 1, 0.01, "caption")
+    error, tolerance = drawn[1].axes[1].lines
+    np.testing.assert_allclose(error.get_ydata(), 7)
+    np.testing.assert_allclose(tolerance.get_ydata(), 5)
 
 
 def test_a_rollout_shows_the_chosen_episode(arm, episodes, drawn):
