@@ -102,7 +102,7 @@ def record_many(path: Path, name: str, count: int) -> None:
     trajectories, config = motions(arm, 1, settling=True), VideoConfig(width=160, height=120)
     for done in range(1, count + 1):
         record_video(
-            path.with_suffix(".gif" if done % 2 else ".mp4"), arm, trajectories, "soak", 0.01, config
+            path.with_suffix(".gif" if done % 2 else ".mp4"), arm, trajectories, "soak", 0.01, (), config
         )
         if done % max(count // 5, 1) == 0:
             handles = process.num_handles() if psutil.WINDOWS else process.num_fds()

@@ -28,7 +28,7 @@ def finish(folder: Path, config: Config, bench: Workbench, monitor: Monitor) -> 
         from reacharm.experiments.video import record_video
 
         played = problem.trajectories(bench.agent, FILMED_EPISODES)
-        arguments = video, problem.arm, played, config.caption, problem.task.tolerance
+        arguments = video, problem.arm, played, config.caption, problem.task.tolerance, problem.task.obstacles
         filming = bench.hosts[-1].create(partial, record_video, *arguments)
         filming.send("__call__")
     from reacharm.experiments.figures import plot_learning_curves

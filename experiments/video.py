@@ -1,18 +1,23 @@
 """Videos of recorded episodes, with the time, the distance and a caption written on the picture."""
 
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 import numpy as np
 from pydantic import Field
 
+from reacharm.common.arrays import Floats
 from reacharm.common.errors import InputError
+from reacharm.envs.obstacles import Obstacle
 from reacharm.experiments.encoding import FRAME_RATE, write_video
-from reacharm.experiments.labels import BAD, DIM, GOOD, Labels
+from reacharm.experiments.labels import BAD, DIM, GOOD, Labels, limits_in_words
 from reacharm.experiments.trajectories import Trajectories
 from reacharm.robot.arm import Arm
 from reacharm.robot.camera import Camera, CameraConfig, Frame
+
+TRAIL_SECONDS, PATH_SECONDS = 2.0, 15.0
+"""With a moving target, how far back the tip's trail goes, and how far each way the target's path."""
 
 
 class VideoConfig(CameraConfig):
@@ -28,10 +33,11 @@ def record_video(
     trajectories: Trajectories,
     caption: str,
     tolerance: float,
+    obstacles: Sequence[Obstacle] = (),
     config: VideoConfig | None = None,
 ) -> None:
     """Film the episodes one after another, as .mp4 or .gif. `tolerance` is in metres."""
-    record_side_by_side(path, arm, {caption: trajectories}, tolerance, config)
+    record_side_by_side(path, arm, {caption: trajectories}, tolerance, obstacles, config)
 
 
 def record_side_by_side(
@@ -39,6 +45,7 @@ def record_side_by_side(
     arm: Arm,
     panels: Mapping[str, Trajectories],
     tolerance: float,
+    obstacles: Sequence[Obstacle] = (),
     config: VideoConfig | None = None,
 ) -> None:
     """Film each caption's episodes in a panel of its own, of the size in `config`, from left to right."""
@@ -46,48 +53,70 @@ def record_side_by_side(
         raise InputError("Videos side by side need the same number of episodes, of the same length.")
     with ExitStack() as stack:
         films = [
-            stack.enter_context(closing(film(arm, trajectories, caption, tolerance, config)))
+            stack.enter_context(closing(film(arm, trajectories, caption, tolerance, obstacles, config)))
             for caption, trajectories in panels.items()
         ]
         write_video(path, (np.hstack(frames) for frames in zip(*films, strict=True)))
 
 
 def film(
-    arm: Arm, trajectories: Trajectories, caption: str, tolerance: float, config: VideoConfig | None = None
+    arm: Arm,
+    trajectories: Trajectories,
+    caption: str,
+    tolerance: float,
+    obstacles: Sequence[Obstacle] = (),
+    config: VideoConfig | None = None,
 ) -> Generator[Frame, None, None]:
     """The frames of each episode in turn, from its first sample to its last."""
     config = config or VideoConfig()
     last = len(trajectories.time) - 1
     frame_count = 1 + round(trajectories.time[-1] * config.slow_motion * FRAME_RATE)
     pace = "" if config.slow_motion == 1 else f" · {1 / config.slow_motion:.2g}× speed"
-    with closing(Camera(arm, config)) as camera:
+    if trajectories.angle is not None:  # room for the axes of a tip at full stretch
+        config = config.model_copy(update={"zoom": 0.88 * config.zoom})
+    within = trajectories.within(tolerance)
+    with closing(Camera(arm, config, [obstacle.shape for obstacle in obstacles])) as camera:
         for episode in range(len(trajectories)):
             q, tip, target = trajectories.q[episode], trajectories.tip[episode], trajectories.target[episode]
+            moves = bool(np.ptp(target, axis=0).any())
             for moment in np.linspace(0, last, frame_count).round(9):
                 # A frame may fall between two samples. Its figures are those measured at the earlier one.
                 sample, fraction = int(moment), moment % 1
                 following = min(sample + 1, last)
                 pose = q[sample] + fraction * arm.difference(q[following], q[sample])
-                now = tip[sample] + fraction * (tip[following] - tip[sample])
-                frame = camera.render(pose, target[sample], trail=np.vstack([tip[: sample + 1], now]))
+                now, aim = (way[sample] + fraction * (way[following] - way[sample]) for way in (tip, target))
+                trail, path = tip[: sample + 1], None
+                if moves:  # whole, a long trail would hide the path, and a long path the arm
+                    trail = _around(trail, sample, TRAIL_SECONDS / trajectories.period)
+                    path = _around(target, sample, PATH_SECONDS / trajectories.period)
+                frame = camera.render(pose, aim, trail=np.vstack([trail, now]), path=path)
 
                 labels = Labels(frame)
                 labels.write("top left", f"{moment * trajectories.period:.2f} s")
-                labels.write("top left", f"episode {episode + 1} of {len(trajectories)}", DIM, small=True)
-                _write_progress(labels, trajectories, episode, sample, tolerance)
+                if len(trajectories) > 1:
+                    labels.write("top left", f"episode {episode + 1} of {len(trajectories)}", DIM, small=True)
+                _write_progress(labels, trajectories, episode, sample, tolerance, within[episode, sample])
                 labels.write("bottom left", caption + pace, small=True)
                 yield np.asarray(labels.picture)
 
 
+def _around(points: Floats, sample: int, samples: float) -> Floats:
+    return points[max(sample - round(samples), 0) : sample + round(samples) + 1]
+
+
 def _write_progress(
-    labels: Labels, trajectories: Trajectories, episode: int, sample: int, tolerance: float
+    labels: Labels, trajectories: Trajectories, episode: int, sample: int, tolerance: float, within: bool
 ) -> None:
-    distance = trajectories.distance[episode, sample]
-    if distance <= tolerance:
-        labels.write("top right", f"✓ {1000 * distance:.1f} mm", GOOD)
-        labels.write("top right", f"within {1000 * tolerance:g} mm", GOOD, small=True)
+    error = f"{1000 * trajectories.distance[episode, sample]:.1f} mm"
+    if trajectories.angle is not None:
+        error += f" · {np.degrees(trajectories.angle[episode, sample]):.1f}°"
+    if within:
+        labels.write("top right", f"✓ {error}", GOOD)
+        labels.write(
+            "top right", f"within {limits_in_words(trajectories, tolerance, 'and')}", GOOD, small=True
+        )
     else:
-        labels.write("top right", f"{1000 * distance:.1f} mm")
+        labels.write("top right", error)
         labels.write("top right", "to the target", DIM, small=True)
     # It stays up: one touch fails the episode, and may be over between two frames.
     touches = np.flatnonzero(trajectories.contact[episode, : sample + 1])

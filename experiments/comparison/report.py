@@ -76,9 +76,9 @@ def _film(path: Path, results: Results, entries: Sequence[Entry]) -> None:
             assert isinstance(problem, ReachProblem)
             label = entry.plan.config.caption.replace(entry.plan.config.agent.name, entry.name, 1)
             panels[label] = problem.trajectories(bench.agent, FILMED_EPISODES)
-            arm = problem.arm
+            arm, obstacles = problem.arm, problem.task.obstacles
     size = VideoConfig(width=320, height=320)
-    record_side_by_side(path, arm, panels, results["task"]["tolerance"], size)
+    record_side_by_side(path, arm, panels, results["task"]["tolerance"], obstacles, size)
 
 
 def _settings_rows(results: Results) -> dict[str, dict[str, list[str]]]:
