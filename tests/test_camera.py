@@ -52,15 +52,13 @@ def changed_pixels(frame, other):
     return abs(frame.astype(int) - other).max(axis=-1) > 10
 
 
-def teal_pixels(frame):
-    """Those of obstacles."""
+def obstacle_pixels(frame):
     red, green, blue = np.moveaxis(frame.astype(int), -1, 0)
     return (green > red + 40) & (blue > red + 30) & (green > blue)
 
 
 def at(image, camera, point):
-    column, row = pixel_by_bullet(camera, point).astype(int)
-    return image[row, column]
+    return image[tuple(pixel_by_bullet(camera, point).astype(int)[::-1])]
 
 
 def centroid(mask):
@@ -181,8 +179,8 @@ def test_the_nearer_of_an_obstacle_and_the_arm_hides_the_other(arm, x, in_front)
     camera = Camera(green(arm), CameraConfig(width=240, height=180, yaw=0, pitch=0), [bar])
     camera.render(POSE)  # must leave nothing behind
     frame = camera.render((0, 0, 0))
-    assert at(teal_pixels(frame), camera, (x, 0.3, 0.3))
-    assert at(teal_pixels(frame), camera, (x, 0, 0.3)) == in_front
+    assert at(obstacle_pixels(frame), camera, (x, 0.3, 0.3))
+    assert at(obstacle_pixels(frame), camera, (x, 0, 0.3)) == in_front
     assert at(green_pixels(frame), camera, (x, 0, 0.3)) != in_front
 
 
@@ -201,26 +199,24 @@ def test_an_obstacle_hides_markers_behind_it_but_not_in_front(arm, marker):
 def test_an_obstacle_casts_a_shadow_and_the_floor_hides_what_is_sunk(arm, camera):
     post = Camera(arm, SMALL, [Obstacle(center=(0, -0.6, 0), box=(0.1, 0.1, 1)).shape])
     frame, bare = post.render(POSE), camera.render(POSE)
-    assert at(teal_pixels(frame), camera, (0, -0.6, 0.2))
+    assert at(obstacle_pixels(frame), camera, (0, -0.6, 0.2))
     assert not at(changed_pixels(frame, bare), camera, (0, -0.6, -0.2))
-    assert ((frame < bare - 15.0).all(axis=-1) & ~teal_pixels(frame)).sum() > 40
+    assert ((frame < bare - 15.0).all(axis=-1) & ~obstacle_pixels(frame)).sum() > 40
 
 
 def test_obstacles_are_photographed_once(arm, monkeypatch):
     camera = Camera(arm, SMALL, [Obstacle(center=(0.1, 0, 0.6), sphere=0.1).shape])
-    pictures, photograph = [], pybullet.getCameraImage
-    monkeypatch.setattr(
-        pybullet, "getCameraImage", lambda *a, **k: pictures.append(photograph(*a, **k)) or pictures[-1]
-    )
-    assert teal_pixels(camera.render(POSE)).any()
-    assert [teal_pixels(np.asarray(picture[2])[..., :3]).any() for picture in pictures] == [False]
+    shots, take = [], pybullet.getCameraImage
+    monkeypatch.setattr(pybullet, "getCameraImage", lambda *a, **k: shots.append(take(*a, **k)) or shots[-1])
+    assert obstacle_pixels(camera.render(POSE)).any()
+    assert [obstacle_pixels(np.asarray(shot[2])[..., :3]).any() for shot in shots] == [False]
 
 
 @pytest.mark.parametrize("make", [gymnasium.make, gymnasium.make_vec])
 def test_an_env_shows_its_obstacles(make):
     with closing(make("reacharm.envs:Reach-v0", render_mode="rgb_array", obstacles="posts")) as env:
         env.reset(seed=0)
-        assert teal_pixels(np.array(env.render())).sum() > 3000
+        assert obstacle_pixels(np.array(env.render())).sum() > 3000
 
 
 def test_a_pose_goal_has_axes_at_the_target_and_at_the_tip(arm):
@@ -246,7 +242,7 @@ def test_the_window_holds_obstacles_and_turns_the_axes(arm):
     view = pybullet.computeViewMatrix((2, -0.6, 0.5), (0, -0.6, 0.5), (0, 0, 1))
     lens = pybullet.computeProjectionMatrixFOV(4, 1, 0.1, 10)
     colors = pybullet.getCameraImage(4, 4, view, lens, physicsClientId=client.id)[2]
-    assert teal_pixels(np.reshape(colors, (4, 4, 4))[..., :3]).all()
+    assert obstacle_pixels(np.reshape(colors, (4, 4, 4))[..., :3]).all()
 
 
 def test_a_pybullet_without_numpy_gives_the_same_picture(arm, monkeypatch):
