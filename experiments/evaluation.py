@@ -71,7 +71,7 @@ def evaluate(run: str | Path, *, agent: Any = None, env: Any = None, **options: 
         from reacharm.experiments.figures import plot_misses, plot_rollout
         from reacharm.experiments.robustness_figure import plot_robustness
 
-        plot_misses(asked.out / f"misses.{asked.figures}", played, tolerance, caption)
+        plot_misses(asked.out / f"misses.{asked.figures}", played, tolerance, caption, problem.task.obstacles)
         plot_rollout(asked.out / f"rollout.{asked.figures}", arm, played, 0, tolerance, caption)
         if asked.robustness:
             plot_robustness(asked.out / f"robustness.{asked.figures}", result["robustness"], caption)
