@@ -30,6 +30,7 @@ def success_rate(run, episodes=1000, vary=None):
     spec.add_exclude(bodyname1=description.joints[0].parent, bodyname2=description.joints[0].child)
     payload = spec.body(description.tip).add_body(name="payload", ipos=[0, 0, 0], explicitinertial=True)
     model = spec.compile()
+    model.dof_solimp[:, :2] = 0.9999  # by default, MuJoCo's joint friction lets a joint creep
     masses, inertias = model.body_mass.copy(), model.body_inertia.copy()
     data = mujoco.MjData(model)
     if [model.joint(index).name for index in range(model.njnt)] != policy.joint_names:

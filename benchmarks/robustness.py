@@ -13,7 +13,7 @@ ARM3 = {
     "randomized": ["--randomize"],
     "plain": [],
     "classical": CLASSICAL,
-    "classical-gentle": [*CLASSICAL, "--speed-gain", "0.5", "--stiffness", "0.5"],
+    "classical-gentle": [*CLASSICAL, "--speed-gain", "0.45", "--stiffness", "0.52"],
     "classical-integral": [*CLASSICAL, "--speed-gain", "0.45", "--stiffness", "0.25", "--integral", "4"],
 }
 SO100 = {

@@ -27,7 +27,9 @@ def finite_array(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats
 
 def checked_target(values: ArrayLike, size: int) -> Floats:
     """A point (3,), or a point and a quaternion (7,), which is brought to length 1."""
-    target = finite_array("target", values, (size,))
+    target = finite_array(
+        "target" if size == 3 else "target, a point and then a quaternion,", values, (size,)
+    )
     if size > 3:
         length = np.linalg.norm(target[3:])
         if abs(length - 1) > 0.05:  # more than rounding, so these are likely angles or in the wrong place

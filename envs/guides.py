@@ -68,7 +68,7 @@ class FollowingGuide(Guide):
     """
 
     changes = True
-    _JUMP = 4
+    JUMP = 4
     """A target that moves this many times faster than it should is a new one."""
 
     def __init__(self, simulator: Simulator, config: TaskConfig) -> None:
@@ -83,7 +83,7 @@ class FollowingGuide(Guide):
     def advance(self, goal: Floats, q: Floats, target: Floats, known_reachable: bool = False) -> Floats:
         velocity, before = (target - goal[self.target]) / PERIOD, goal[self.joints]
         poses, misses = self._arm.inverse_kinematics(target, before[None], range_fraction=0.99)
-        jumped = np.linalg.norm(velocity) > self._JUMP * (self._config.target_speed or 0)
+        jumped = np.linalg.norm(velocity) > self.JUMP * (self._config.target_speed or 0)
         if jumped or misses[0] > self._config.tolerance or self._simulator.collides(poses):
             return self.first(q, target, known_reachable)
         # Near a singularity the joint goal can leap.

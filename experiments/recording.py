@@ -117,7 +117,7 @@ def _plan_for_path(plan: Plan, file: Path) -> tuple[Plan, Floats]:
 
 def _check_speed(file: Path, waypoints: Waypoints, points: Floats, trained: float) -> None:
     speeds = np.linalg.norm(np.diff(points, axis=0), axis=1) / PERIOD
-    line, limit = waypoints.line_after(speeds.argmax() * PERIOD), FollowingGuide._JUMP * trained
+    line, limit = waypoints.line_after(speeds.argmax() * PERIOD), FollowingGuide.JUMP * trained
     fact = (
         f"{file}, line {line}: the path reaches {speeds.max():.3g} m/s on the way to this point, "
         f"and the run was trained for {trained:g} m/s."

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import PercentFormatter
 
-from reacharm.experiments.figures import BLUE, _save, new_figure, tidy
+from reacharm.experiments.figures import BLUE, new_figure, save_figure, tidy
 
 
 def plot_robustness(path: Path, robustness: Mapping[str, Any], caption: str) -> None:
@@ -20,4 +20,4 @@ def plot_robustness(path: Path, robustness: Mapping[str, Any], caption: str) -> 
         axes.set(xlabel=curve["title"], ylim=(-0.03, 1.03), ylabel="success" if place % 4 == 1 else "")
         axes.set_xticks(levels, [f"{level:g}" for level in levels], fontsize="small")
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-    _save(figure, path)
+    save_figure(figure, path)
