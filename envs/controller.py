@@ -132,7 +132,7 @@ class Controller:
         pose = self.arm.body_poses(now.q)[:, 1]
         vectors = np.stack([target - pose[:, :3, 3], target - now.tip, now.tip_velocity], axis=1)
         place, error, velocity = (vectors @ pose[:, :3, :3]).swapaxes(0, 1)
-        direction = error / (length_of(error)[:, None] + 6 * near)
+        direction = error / (np.sqrt((error * error).sum(axis=1, keepdims=True)) + 6 * near)
         errors = [error / far, direction, np.tanh(error / near)]
         speeds = [velocity / (3 * far), np.tanh(2 * velocity / far), np.tanh(3 * speed)]
         return [*errors, *speeds, target / far, place / far]

@@ -97,7 +97,8 @@ class Arm:
     def difference(self, goal: Floats, q: Floats) -> Floats:
         """goal − q, with continuous joints taking the short way round."""
         change = goal - q
-        return np.asarray(change - self.continuous * (2 * np.pi) * np.rint(change / (2 * np.pi)))
+        turns: Floats = self.continuous * (2 * np.pi) * np.rint(change / (2 * np.pi))
+        return change - turns
 
     def movable_positions(self, q: Floats) -> Floats:
         """Positions (..., movable) of all movable joints, mimics included."""
