@@ -19,6 +19,7 @@ COMMANDS = {
     "inspect": "Show what reacharm makes of a URDF or xacro file.",
     "compare": "Race agents over several seeds, and write a report.",
     "tune": "Search for the settings with which an agent learns soonest.",
+    "export": "Write a run's policy as an ONNX file.",
 }
 
 

@@ -1,0 +1,1 @@
+"""A trained run as one ONNX file, which needs nothing of reacharm."""

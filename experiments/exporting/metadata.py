@@ -1,0 +1,61 @@
+"""What the file says of itself, so that using it needs no other."""
+
+import json
+from importlib.metadata import version
+from typing import Any
+
+import onnx
+
+from reacharm.envs.config import PERIOD
+from reacharm.envs.controller import Controller
+
+MEANINGS = {
+    "q": "Joint positions.",
+    "qd": "Joint speeds.",
+    "tip": "The origin of tip_link, in the frame of base_link.",
+    "tip_velocity": "Its velocity, in the frame of base_link.",
+    "joint_goal": "The joint positions to go to, from inverse kinematics of the target.",
+    "joint_goal_speed": "The joint goal's change since the last step, over period, within ± cruising_speed.",
+    "target": "The point to reach, in the frame of base_link.",
+    "link_pose": "The pose of first_link in the frame of base_link, as a homogeneous matrix.",
+    "memory": "The last step's next_memory. At first, zeros; under position control, q and then zeros.",
+    "torque": "Joint torques within ± effort, to hold for one period.",
+    "acceleration": "The mean joint accelerations wanted over one period, to be turned into torques.",
+    "joint_targets": "Positions for the servos, to hold for one period.",
+    "next_memory": "The next step's memory.",
+}
+
+
+def describe(model: onnx.ModelProto, controller: Controller, agent_name: str) -> None:
+    """Fill in the model's metadata. Every value is JSON, and a list has an entry for each joint."""
+    arm, task, graph = controller.arm, controller.config, model.graph
+    base, first_link, *_ = arm.bodies.links
+    facts: dict[str, Any] = {
+        "arm": arm.description.name,
+        "agent": agent_name,
+        "control": task.control,
+        "guidance": task.guidance,
+        "goal": task.goal,
+        "period": PERIOD,
+        "tolerance": task.tolerance,
+        "units": "SI: rad, m, s and N·m. For a prismatic joint, m and N in place of rad and N·m.",
+        "joint_names": arm.joint_names,
+        "joint_types": [joint.kind for joint in arm.description.driven_joints],
+        # JSON has no infinity.
+        "lower": [None if free else end for free, end in zip(arm.continuous, arm.lower, strict=True)],
+        "upper": [None if free else end for free, end in zip(arm.continuous, arm.upper, strict=True)],
+        **{name: getattr(arm, name).tolist() for name in ("effort", "speed", "damping", "friction")},
+        "cruising_speed": controller.scales.speed,
+        "base_link": base,
+        "first_link": first_link,
+        "tip_link": arm.description.tip,
+        "floor": arm.description.floor,
+        "inputs": {port.name: MEANINGS[port.name] for port in graph.input},
+        "outputs": {port.name: MEANINGS[port.name] for port in graph.output},
+    }
+    if controller.has_servos:
+        facts |= {"servo_stiffness": task.servo_stiffness, "servo_damping": task.servo_damping}
+    for port in (*graph.input, *graph.output):
+        port.doc_string = MEANINGS[port.name]
+    model.producer_name, model.producer_version = "reacharm", version("reacharm")
+    onnx.helper.set_model_props(model, {name: json.dumps(value) for name, value in facts.items()})

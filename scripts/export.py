@@ -1,0 +1,17 @@
+"""Write a run's policy as an ONNX file."""
+
+from reacharm.scripts.cli import run
+from reacharm.scripts.options import Parser
+
+from reacharm.experiments.exporting.writer import export
+
+
+def main(arguments: list[str]) -> None:
+    parser = Parser("export RUN --out FILE.onnx", __doc__)
+    parser.add_argument("run", metavar="RUN", help="A run's folder.")
+    parser.add_argument("--out", metavar="FILE.onnx", required=True, help="Replaced if it exists.")
+    print(export(**parser.given(arguments)))
+
+
+if __name__ == "__main__":
+    run(main)
