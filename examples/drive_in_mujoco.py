@@ -105,6 +105,8 @@ def build_model(urdf, facts):
         if facts["control"] == "position":
             drive.set_to_position(kp=facts["servo_stiffness"][index], kv=facts["servo_damping"][index])
     model = spec.compile()
+    # MuJoCo's friction is soft by default, which lets a light wrist run away under computed torque.
+    model.dof_solimp[:, :2] = 0.9999
     if [model.joint(index).name for index in range(model.njnt)] != facts["joint_names"]:
         sys.exit(f"This example needs the joints of {urdf} to be {facts['joint_names']}, and no others.")
     return model

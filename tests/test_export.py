@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 
+import mujoco
 import numpy as np
 import onnxruntime
 import pytest
@@ -17,6 +18,8 @@ from reacharm.agents.ddpg import DDPG
 from reacharm.common.errors import InputError
 from reacharm.experiments import export, load_policy, train
 from reacharm.experiments.exporting.tracing import Traced
+from reacharm.robot.config import ArmConfig
+from reacharm.robot.loading import load_arm
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 
@@ -100,6 +103,30 @@ def test_a_continuous_joint_goes_the_short_way_from_any_turn(task, six_joints, t
         arm.memory = memory
         commands.append(arm.command(None, arm.data.qpos + 0.1 + 2 * np.pi * turns * policy.arm.continuous))
     np.testing.assert_allclose(*commands, atol=1e-4)
+
+
+def test_the_docs_recipe_for_computed_torque_is_the_arms_own(six_joints):
+    recipe, names = (
+        re.search(r"def torque_for.*?(?=```)", (ROOT / "docs/export.md").read_text("utf-8"), re.S),
+        {"np": np},
+    )
+    exec(recipe[0], names)
+    arm, random = load_arm(ArmConfig(urdf=str(six_joints))), np.random.default_rng(0)
+    limits = arm.speed, arm.damping, arm.friction, arm.effort
+    for scale in (1e-4, 0.5, 10):  # within friction's rounded corner, in between, and past the limits
+        q, qd, acceleration = random.normal(size=(3, 6)) * [[1], [scale], [20 * scale]]
+        bias = arm.gravity_torque(q) + arm.velocity_torque(q, qd)
+        torque = names["torque_for"](acceleration, qd, arm.mass_matrix(q), bias, 0.02, *limits)
+        expected = arm.computed_torque(q[None], qd[None], acceleration[None], 0.02)[0]
+        np.testing.assert_allclose(torque, expected, atol=1e-6)
+
+
+def test_in_the_example_a_light_joint_with_friction_gets_the_acceleration_asked_for(six_joints, tmp_path):
+    arm = exported(tiny_run(tmp_path / "run", SMALL, urdf=six_joints))
+    for _ in range(10):
+        mujoco.mj_forward(arm.model, arm.data)
+        arm.hold(arm.torque_for(np.array([0, 0, 0, 0, 0, 2.0])))
+    assert arm.data.qvel[5] == pytest.approx(10 * 0.02 * 2.0, rel=0.1)
 
 
 @pytest.mark.parametrize(

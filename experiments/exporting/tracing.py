@@ -129,11 +129,11 @@ def to_model(inputs: dict[str, Traced], outputs: dict[str, Traced]) -> onnx.Mode
         if id(value) not in names:
             operands = [name_of(operand) for operand in value.operands]
             names[id(value)] = name = f"{value.operator.lower()}_{len(nodes)}"
-            nodes.append(helper.make_node(value.operator, operands, [name], **value.attributes))
+            nodes.append(helper.make_node(value.operator, operands, [name], name, **value.attributes))
         return names[id(value)]
 
     for name, value in outputs.items():
-        nodes.append(helper.make_node("Identity", [name_of(value)], [name]))
+        nodes.append(helper.make_node("Identity", [name_of(value)], [name], name))
     used = {name for node in nodes for name in node.input}
     needed = [_port(name, value) for name, value in inputs.items() if name in used]
     graph = helper.make_graph(nodes, "policy", needed, [_port(*each) for each in outputs.items()], constants)
