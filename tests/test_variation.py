@@ -124,7 +124,7 @@ def test_episodes_draw_from_the_whole_of_each_range_and_keep_their_starts_and_ta
 def test_a_servo_is_a_spring_and_a_damper_within_the_effort_limit():
     stiffness, damping = np.array([60.0, 150.0, 40.0]), np.array([4.0, 8.0, 2.0])
     env = ReachEnv(control="position", servo_stiffness=stiffness, servo_damping=damping)
-    played = play(env, [[0.4, -0.5, 0.3]] * 10 + [[0, 0, 0]] * 30)
+    played = play(env, [[0.4, -0.5, 0.3]] * 10 + [[0, 0, 0]] * 70)
     assert_allclose(played["servo_target"][2] - BENT["q"], 3 * 1.25 * 0.02 * np.array([2.4, -2.0, 1.8]))
     reference, state = Reference(env.arm), np.append(BENT["q"], np.zeros(3))
 
