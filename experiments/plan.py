@@ -103,6 +103,7 @@ def _for_options(task: TaskConfig, plain: Tables) -> Tables:
         # A return that ends before a delayed action acts teaches an arm to shake.
         agent["n_steps"] = max(agent.get("n_steps", 1), 1 + max(task.vary.delay or [0]))
         agent = {"discount": 0.85, "smoothness_penalty": 6.0} | agent
+        agent |= {"speed_gain": 0.45, "stiffness": 0.25, "integral": 4.0}  # for classical
     if not task.can_relabel:
         agent["hindsight"] = 0.0
     return {"run": run, "agent": agent}
