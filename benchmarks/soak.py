@@ -103,7 +103,7 @@ def stays_flat(name: str, use: Callable[[int], object], count: int, kinds: int) 
 
 def main(options: Options) -> bool:
     arms = options.arms
-    tasks = list(product(arms, ("torque", "computed-torque"), ("ik", "none")))
+    tasks = list(product(arms, ("torque", "computed-torque", "position"), ("ik", "none")))
     passed = [
         stays_in_bounds(
             -(-options.steps // len(tasks)), options.workers, urdf=arm, control=control, guidance=guidance
