@@ -24,8 +24,7 @@ import cloudpickle
 import psutil
 
 from reacharm.common.errors import InputError, MachineError, RunError
-
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+from reacharm.common.startup import child_environment, collect_garbage_seldom
 
 
 def usable_cores() -> int:
@@ -103,8 +102,7 @@ class Worker(Host):
             [sys.executable, "-P", "-u", "-m", __name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            # The same path finds the modules of a user's reward.
-            env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+            env=child_environment(),
             start_new_session=True,  # Ctrl-C is for the parent, which saves before it lets go
         )
         self._requests: IO[bytes] = self._process.stdin  # type: ignore[assignment]
@@ -197,6 +195,7 @@ def _end_with(parent_id: int) -> None:
 
 
 def _serve_parent() -> None:
+    collect_garbage_seldom()
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a stray print must not corrupt the replies
     # A scheduler signals the whole job, and the parent needs its workers in order to save.

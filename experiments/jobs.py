@@ -25,12 +25,12 @@ import filelock
 import psutil
 
 from reacharm.common.errors import InputError, RunError
+from reacharm.common.startup import child_environment, collect_garbage_seldom
 
 Work = Callable[[Path, float], None]
 """Takes the folder, and the `time.monotonic()` at which its process started."""
 
 _POLL_SECONDS = 0.1
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 class JobFailed(RunError):
@@ -61,10 +61,7 @@ def run_job(job: Job, cancelled: threading.Event | None = None) -> bytes:
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,
-                # The same path finds the modules of a user's agent.
-                env=os.environ
-                | _ONE_THREAD
-                | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+                env=child_environment(),
                 start_new_session=True,  # Ctrl-C is for the parent
             )
         with process:
@@ -140,6 +137,7 @@ def _work_for_parent(scratch: Path, started: float) -> None:
         shutil.rmtree(scratch, ignore_errors=True)
         os._exit(1)
 
+    collect_garbage_seldom()
     os.read(0, 1)  # once pinned, so that every later thread and process is too
     threading.Thread(target=end_with_parent, daemon=True).start()
     try:

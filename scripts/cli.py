@@ -10,6 +10,7 @@ from importlib import import_module
 from importlib.metadata import version
 
 from reacharm.common.errors import InputError, RunError, printable, unknown_name
+from reacharm.common.startup import collect_garbage_seldom
 from reacharm.experiments.interrupts import raised_signals
 
 COMMANDS = {
@@ -33,6 +34,7 @@ def run(command: Callable[[list[str]], None]) -> None:
             stream.reconfigure(errors="replace")  # for a console that lacks ± or ·
     # NumPy's threads would only spin on cores that the workers need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    collect_garbage_seldom()
     try:
         with raised_signals("Stopped."), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: _tell(f"warning: {message}")
