@@ -19,6 +19,8 @@ _CLASSIC = {
     "loss": "squared",
     "max_value": None,
     "hindsight": 0.0,
+    "weight_decay": 0.0,
+    "onednn": False,
     "run": {"steps": 600_000, "validate_every": 40_000},
 }
 
@@ -40,6 +42,8 @@ class OffPolicyConfig(AgentConfig):
     learning_rate: PositiveFloat = 1e-2
     final_learning_rate: float = Field(0.0, ge=0, le=1)
     """The fraction of the learning rate that is left at the last step."""
+    weight_decay: NonNegativeFloat = 0.0
+    """AdamW's pull of the weights towards zero."""
     batch_size: PositiveInt = 128
     updates_per_step: PositiveFloat = 1 / 16
     """Gradient updates for each env step."""
@@ -53,6 +57,8 @@ class OffPolicyConfig(AgentConfig):
     """A known upper bound on any return, which caps the TD target."""
     target_rate: float = Field(0.1, gt=0, le=1)
     """τ: how far a target network moves towards its original each time."""
+    onednn: bool = False
+    """Learn wide layers with oneDNN, still in 32 bits. If left out, it follows from the processor."""
     bfloat16: bool = False
     """Learn with 16-bit products: quicker for wide networks on a CPU that has them, and slower elsewhere."""
     hindsight: float = Field(0.0, ge=0, le=1)
@@ -65,6 +71,7 @@ class DDPGConfig(OffPolicyConfig):
         | {
             "actor_learning_rate": 1e-3,
             "actor_delay": 1,
+            "policy_rate": 1.0,
             "target_rate": 0.01,
             "noise": "gaussian",
             "noise_scale": 0.1,
@@ -79,6 +86,8 @@ class DDPGConfig(OffPolicyConfig):
     actor_learning_rate: PositiveFloat = 6e-3
     actor_delay: PositiveInt = 2
     """Critic updates for each update of the actor and the targets."""
+    policy_rate: float = Field(1.0, gt=0, le=1)
+    """How far the policy that is kept moves towards the actor each time. Below 1, it is a running average."""
     noise: Literal["gaussian", "ornstein-uhlenbeck"] = "gaussian"
     noise_scale: NonNegativeFloat = 0.2
     """Exploration noise, as a fraction of the action's range either side of its middle."""
@@ -88,6 +97,8 @@ class DDPGConfig(OffPolicyConfig):
     """Weight on the actor's squared output before tanh, where a large one would stop its gradient."""
     smoothness_penalty: NonNegativeFloat = 3.0
     """Weight on the squared change of the action from one state to the next, which calms jitter."""
+    smoothness_delay: Count = Field(0, ge=0)
+    """Updates before that penalty starts, as it slows the first learning."""
     critic_sees_next_state: bool = False
     """Use the critic Q(s, a, s'), with a learned model to supply s'."""
 

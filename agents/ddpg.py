@@ -34,15 +34,20 @@ class DDPG(OffPolicyAgent):
         self.noise = Noise(config, setup.envs, self.action_size)
 
         self.actor = self.new_network(self.observation_size, self.action_size)
-        self.target_actor, self.actor_optimiser = self.actor.copy(), Adam(self.actor)
+        self.target_actor, self.actor_optimiser = self.actor.copy(), Adam(self.actor, config.weight_decay)
         self.parts |= {"noise": self.noise, "target_actor": self.target_actor, "adam": self.actor_optimiser}
+        # Each update knocks the actor about a little. Its running average holds still sooner.
+        self.policy = self.actor
+        if config.policy_rate < 1:
+            self.policy, self.parts["actor"] = self.actor.copy(), self.actor
         self.critics: list[tuple[Network, Network, Adam]] = []
         self.critic, self.target_critic = self.add_critic()
 
     def add_critic(self) -> tuple[Network, Network]:
         """A new critic and its target, which `update` will fit and move."""
         critic = self.new_network(self.critic_input_size(), 1)
-        target, optimiser, name = critic.copy(), Adam(critic), f"critic{len(self.critics)}"
+        target, optimiser = critic.copy(), Adam(critic, self.config.weight_decay)
+        name = f"critic{len(self.critics)}"
         self.parts |= {name: critic, f"{name}_target": target, f"{name}_adam": optimiser}
         self.critics.append((critic, target, optimiser))
         return critic, target
@@ -73,6 +78,8 @@ class DDPG(OffPolicyAgent):
 
         # 2. Raise Q through the actor.
         self.actor_optimiser.minimise(self.actor_loss(batch), pace * config.actor_learning_rate)
+        if self.policy is not self.actor:
+            self.policy.follow(self.actor, config.policy_rate)
 
         # 3 and 4. Move each target a little towards its network.
         self.target_actor.follow(self.actor, config.target_rate)
@@ -87,14 +94,14 @@ class DDPG(OffPolicyAgent):
         loss = -self.q(self.critic, batch.observation, action).mean()
         if config.saturation_penalty:
             loss = loss + config.saturation_penalty * output.square().mean()
-        if config.smoothness_penalty:
+        if config.smoothness_penalty and self.updates > config.smoothness_delay:
             next_action = self.actor(batch.next_observation).tanh()
             loss = loss + config.smoothness_penalty * functional.mse_loss(action, next_action)
         return loss
 
     @torch.inference_mode()
     def act(self, observations: Array) -> Array:
-        return self._to_env(self.actor(self.inputs(observations)).tanh_().cpu().numpy())
+        return self._to_env(self.policy(self.inputs(observations)).tanh_().cpu().numpy())
 
     @torch.inference_mode()
     def explore(self, observations: Array, steps: int) -> Array:
@@ -111,13 +118,13 @@ class DDPG(OffPolicyAgent):
     @torch.inference_mode()
     def value(self, observations: Array) -> Array:
         inputs = self.inputs(observations)
-        return self.q(self.critic, inputs, self.actor(inputs).tanh()).cpu().numpy()
+        return self.q(self.critic, inputs, self.policy(inputs).tanh()).cpu().numpy()
 
     def get_policy(self) -> State:
-        return self.actor.get_state()
+        return self.policy.get_state()
 
     def set_policy(self, policy: State) -> None:
-        self.actor.set_state(policy)
+        self.policy.set_state(policy)
 
     def _to_env(self, actions: Array) -> Array:
         scaled = self._middle + self._half_range * actions.reshape(-1, *self._middle.shape)

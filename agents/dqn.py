@@ -26,7 +26,8 @@ class DQN(OffPolicyAgent):
         self.choices = Choices(setup.action_space, config, flat=config.head == "flat")
         outputs = self.choices.heads * self.choices.options + config.dueling
         self.network = self.new_network(self.observation_size, outputs)
-        self.target, self.optimiser = self.network.copy(), Adam(self.network, config.max_gradient_norm)
+        self.target = self.network.copy()
+        self.optimiser = Adam(self.network, config.weight_decay, config.max_gradient_norm)
         self.parts |= {"target": self.target, "adam": self.optimiser}
 
     def ratings(self, network: Network, observation: Tensor) -> Tensor:

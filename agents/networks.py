@@ -7,22 +7,30 @@ in one vector, and an optimiser step or a target update is a few calls however m
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from reacharm.agents import onednn
 from reacharm.common.state import State
+
+Products = Literal["plain", "onednn", "bfloat16"]
 
 
 class Network:
     """Linear layers with ReLU between them."""
 
     def __init__(
-        self, sizes: Sequence[int], random: np.random.Generator, device: str = "cpu", bfloat16: bool = False
+        self,
+        sizes: Sequence[int],
+        random: np.random.Generator,
+        device: str = "cpu",
+        products: Products = "plain",
     ) -> None:
-        """With `bfloat16`, hidden layers compute in it while learning. Weights and outputs stay float32."""
-        self.sizes, self._bfloat16 = sizes, bfloat16
+        """`products` is how layers multiply while learning. Acting is plain, so it suits any machine."""
+        self.sizes, self._products = sizes, products
         # Each layer is a matrix whose last row is the bias, drawn as torch.nn.Linear draws it.
         blocks = [
             random.uniform(-1, 1, (inputs + 1, outputs)) / inputs**0.5 for inputs, outputs in pairwise(sizes)
@@ -38,16 +46,17 @@ class Network:
 
     def __call__(self, values: Tensor) -> Tensor:
         """(batch, inputs) to (batch, outputs)."""
-        coarse = self._bfloat16 and not torch.is_inference_mode_enabled()
+        products = "plain" if torch.is_inference_mode_enabled() else self._products
+        addmm = onednn.addmm if products == "onednn" else torch.addmm
         for matrix, bias in self.layers[:-1]:
-            if coarse:
+            if products == "bfloat16":  # weights and outputs stay float32
                 values, matrix, bias = values.bfloat16(), matrix.bfloat16(), bias.bfloat16()
-            values = torch.addmm(bias, values, matrix).relu_()
+            values = addmm(bias, values, matrix).relu_()
         matrix, bias = self.layers[-1]
-        return torch.addmm(bias, values.float(), matrix)
+        return addmm(bias, values.float(), matrix)
 
     def copy(self) -> "Network":
-        twin = Network(self.sizes, np.random.default_rng(0), str(self.weights.device), self._bfloat16)
+        twin = Network(self.sizes, np.random.default_rng(0), str(self.weights.device), self._products)
         twin.weights.copy_(self.weights)
         return twin
 
@@ -63,10 +72,12 @@ class Network:
 
 
 class Adam:
-    """The same steps as `torch.optim.Adam`, which takes over a second to start and longer for each step."""
+    """The same steps as `torch.optim.AdamW`, which takes a second to start and longer for each step."""
 
-    def __init__(self, network: Network, max_gradient_norm: float | None = None) -> None:
-        self._network, self._max_norm = network, max_gradient_norm
+    def __init__(
+        self, network: Network, weight_decay: float = 0.0, max_gradient_norm: float | None = None
+    ) -> None:
+        self._network, self._decay, self._max_norm = network, weight_decay, max_gradient_norm
         self._mean, self._square = torch.zeros_like(network.weights), torch.zeros_like(network.weights)
         self._steps = 0
 
@@ -75,6 +86,8 @@ class Adam:
         gradient = torch.cat([part.ravel() for part in torch.autograd.grad(loss, self._network.parameters)])
         if self._max_norm is not None:
             gradient *= (self._max_norm / (gradient.norm() + 1e-6)).clamp(max=1)
+        if self._decay:
+            self._network.weights.mul_(1 - learning_rate * self._decay)
         self._steps += 1
         self._mean.lerp_(gradient, 1 - 0.9)
         self._square.lerp_(gradient.square_(), 1 - 0.999)

@@ -19,7 +19,7 @@ class NextStateDDPG(DDPG):
     def __init__(self, config: DDPGConfig, setup: Setup) -> None:
         super().__init__(config, setup)
         self.model = self.new_network(self.observation_size + self.action_size, self.observation_size)
-        self.model_optimiser = Adam(self.model)
+        self.model_optimiser = Adam(self.model, config.weight_decay)
         self.parts |= {"model": self.model, "model_adam": self.model_optimiser}
 
     def predict(self, observation: Tensor, action: Tensor) -> Tensor:

@@ -10,9 +10,10 @@ from gymnasium.spaces import Box, Discrete, flatdim
 from torch import Tensor
 from torch.nn import functional
 
+from reacharm.agents import onednn
 from reacharm.agents.agent import Agent, Setup, Transitions
 from reacharm.agents.config import OffPolicyConfig
-from reacharm.agents.networks import Network
+from reacharm.agents.networks import Network, Products
 from reacharm.agents.replay import Replay
 from reacharm.common.arrays import Array
 from reacharm.common.errors import InputError, RunError
@@ -93,9 +94,10 @@ class OffPolicyAgent(Agent):
         return loss
 
     def new_network(self, inputs: int, outputs: int) -> Network:
-        return Network(
-            [inputs, *self.config.hidden, outputs], self.random, self.setup.device, self.config.bfloat16
-        )
+        config, device = self.config, self.setup.device
+        products: Products = "onednn" if config.onednn and onednn.is_available(device) else "plain"
+        sizes = [inputs, *config.hidden, outputs]
+        return Network(sizes, self.random, device, "bfloat16" if config.bfloat16 else products)
 
     def tensor(self, values: Array) -> Tensor:
         return torch.as_tensor(values, device=self.setup.device)

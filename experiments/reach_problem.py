@@ -8,6 +8,7 @@ from gymnasium import Space
 from gymnasium.vector import AutoresetMode
 
 from reacharm.agents.agent import Agent, Policy
+from reacharm.agents.baselines.config import BaselineConfig
 from reacharm.agents.hindsight import Goals
 from reacharm.common.arrays import Array, Floats
 from reacharm.common.workers import Host
@@ -126,9 +127,10 @@ class ReachProblem:
             envs.close()
 
     def _make_training_envs(self) -> ReachVectorEnv:
-        # This process learns while the others simulate. A worker with under 8 arms costs more than it saves.
-        count = self._config.run.envs
-        hosts = self._hosts[1 : 1 + max(count // 8, 1)] or self._hosts
+        # In our loop this process learns while the others simulate. In a baseline's it would only wait.
+        count, first = self._config.run.envs, 0 if isinstance(self._config.agent, BaselineConfig) else 1
+        # A worker with under 8 arms costs more than it saves.
+        hosts = self._hosts[first : first + max(count // 8, 1)] or self._hosts
         facts = bool(getattr(self._config.agent, "hindsight", 0))
         return ReachVectorEnv(count, hosts, AutoresetMode.SAME_STEP, facts=facts, **self._settings)
 

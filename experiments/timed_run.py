@@ -1,7 +1,6 @@
 """One run of a race or a search as a job. Its clock starts with its process."""
 
 import json
-import platform
 import sys
 import tempfile
 from collections.abc import Mapping
@@ -12,6 +11,7 @@ from typing import Any, TypeVar
 
 from reacharm.common.errors import InputError
 from reacharm.common.files import write_text
+from reacharm.common.processor import processor_name
 from reacharm.common.settings import Settings
 from reacharm.common.state import load_state
 from reacharm.envs.config import TaskConfig
@@ -84,7 +84,7 @@ def _train_and_time(own: OwnCode, folder: Path, started: float) -> None:
         timing = {
             "seconds_to_95": row and row["seconds"],
             "steps_to_95": row and int(row["steps"]),
-            "processor": _processor(),
+            "processor": processor_name(),
         }
         write_text(folder / TIMING, json.dumps(timing, indent=2) + "\n")
 
@@ -107,11 +107,3 @@ def first_to_reach_target(folder: Path, plan: Plan) -> dict[str, float] | None:
             else:
                 return row
     return None
-
-
-def _processor() -> str:
-    # On Linux, platform.processor() gives no more than the architecture.
-    info = Path("/proc/cpuinfo")
-    lines = info.read_text().splitlines() if info.exists() else []
-    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    return next(names, platform.processor() or platform.machine())

@@ -1,6 +1,7 @@
 """Our settings in the words of each of stable-baselines3's constructors."""
 
 import math
+import warnings
 from typing import Any
 
 import numpy as np
@@ -31,25 +32,22 @@ class SB3DDPG(Baseline):
     acting_network = "actor"
 
     def build(self) -> sb3.TD3:
-        model = sb3.DDPG(
-            **self.arguments(),
-            **_replay_arguments(self.config, self.setup),
-            action_noise=_NoiseByEnv(self.config, self.setup),
-        )
+        model = sb3.DDPG(**self.ddpg_arguments())
         model.policy_delay = self.config.actor_delay  # the library's DDPG is its TD3, with this at 1
         return model
 
+    def ddpg_arguments(self) -> dict[str, Any]:
+        noise = {"action_noise": _NoiseByEnv(self.config, self.setup)}
+        return self.arguments() | _replay_arguments(self.config, self.setup) | noise
 
-class SB3TD3(Baseline):
+
+class SB3TD3(SB3DDPG):
     Config = SB3TD3Config
     config: SB3TD3Config
-    acting_network = "actor"
 
     def build(self) -> sb3.TD3:
         return sb3.TD3(
-            **self.arguments(),
-            **_replay_arguments(self.config, self.setup),
-            action_noise=_NoiseByEnv(self.config, self.setup),
+            **self.ddpg_arguments(),
             policy_delay=self.config.actor_delay,
             target_policy_noise=self.config.smoothing_noise,
             target_noise_clip=self.config.smoothing_limit,
@@ -109,6 +107,12 @@ class SB3PPO(Baseline):
         return space if isinstance(space, Discrete) else super().model_action_space()
 
     def build(self) -> sb3.PPO:
+        with warnings.catch_warnings():
+            # Its advice on a short last batch names settings that we don't have.
+            warnings.filterwarnings("ignore", "You have specified a mini-batch size")
+            return sb3.PPO(**self.ppo_arguments())
+
+    def ppo_arguments(self) -> dict[str, Any]:
         config, envs = self.config, self.setup.envs
         arguments = self.arguments(
             adam_epsilon=1e-5,  # the library's choice for PPO
@@ -117,14 +121,13 @@ class SB3PPO(Baseline):
         )
         if config.normalise_reward:
             arguments["env"] = VecNormalize(self.env, norm_obs=False, gamma=config.discount)
-        return sb3.PPO(
-            **arguments,
-            n_steps=max(config.rollout_steps // envs, 2),
-            n_epochs=config.epochs,
-            gae_lambda=config.gae_lambda,
-            clip_range=config.clip_range,
-            ent_coef=config.entropy_weight,
-        )
+        return arguments | {
+            "n_steps": max(config.rollout_steps // envs, 2),
+            "n_epochs": config.epochs,
+            "gae_lambda": config.gae_lambda,
+            "clip_range": config.clip_range,
+            "ent_coef": config.entropy_weight,
+        }
 
 
 def _replay_arguments(config: OffPolicyBaselineConfig, setup: Setup) -> dict[str, Any]:
