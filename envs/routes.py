@@ -9,7 +9,7 @@ from itertools import islice, pairwise
 
 import numpy as np
 
-from reacharm.common.arrays import Floats
+from reacharm.common.arrays import Array, Floats
 from reacharm.envs.joint_goals import JointGoals
 from reacharm.robot.simulator import Simulator
 
@@ -19,6 +19,7 @@ _GOALS = 4
 _BERTHS = (0.06, 0.025, 0.0)  # of the reach
 _WIDENING = 0.08  # of the reach for each radian: how the berth grows from an end that lies within it
 _CORNER_SECONDS = 0.15
+_LONGEST_TURN = 0.9 * np.pi  # between corners, as a continuous joint is steered the short way round
 _REMEMBERED = 2048
 
 
@@ -46,8 +47,7 @@ class Routes:
         q = np.array(start)
         goals = self._distinct_goals(q, np.array(target), known_reachable)
         routes = np.concatenate([self._detours(q, goal) for goal in goals])
-        legs = abs(np.diff(routes, axis=1) / self._speed).max(axis=2)
-        order = np.argsort((legs + _CORNER_SECONDS * (legs > 1e-9)).sum(axis=1), kind="stable")
+        order = self._quickest_first(routes)
         at_start, *at_goals = (
             self._simulator.clearance(end, _BERTHS[0] * self._reach) for end in (q, *goals)
         )
@@ -64,6 +64,14 @@ class Routes:
                     if self._keeps_clear(poses, self._berth_at(poses, route, gaps[index]), berth):
                         return np.array(route[1:])
         return np.array(routes[0, 1:])
+
+    def _quickest_first(self, routes: Floats) -> Array:
+        """The indices of the routes that the arm would keep to."""
+        moves = abs(np.diff(routes, axis=1))
+        legs = (moves / self._speed).max(axis=2)
+        order = np.argsort((legs + _CORNER_SECONDS * (legs > 1e-9)).sum(axis=1), kind="stable")
+        turns = (moves * self._simulator.arm.continuous).max(axis=(1, 2))
+        return np.asarray(order[turns[order] <= _LONGEST_TURN])
 
     def _distinct_goals(self, q: Floats, target: Floats, known_reachable: bool) -> list[Floats]:
         goals: list[Floats] = []

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_equal
 from physics_reference import Reference
 from pytest import approx
-from run_helpers import assert_refused, learned, reacharm, tiny_run
+from run_helpers import ROOT, assert_refused, learned, reacharm, tiny_run
 
 from reacharm.common.errors import InputError
 from reacharm.envs.obstacles import SCENES
@@ -128,6 +128,17 @@ def test_routes_go_round_what_the_straight_move_would_go_through():
         assert gap_to_scene(bones(info["q"], *corners)) > 0.015
         blocked += gap_to_scene(bones(info["q"], corners[-1])) <= 0.015
     assert blocked >= 3
+
+
+def test_a_route_never_counts_on_a_continuous_joint_going_the_long_way(tmp_path):
+    text = (ROOT / "urdf/arm3.urdf").read_text()
+    (urdf := tmp_path / "arm.urdf").write_text(
+        text.replace('"waist" type="revolute"', '"waist" type="continuous"')
+    )
+    env = ReachEnv(urdf=urdf, obstacles="posts")
+    for seed in (78, 92, 175, 299):  # the quickest clear route of each has a longer turn
+        waist = [env.reset(seed=seed)[1]["q"][0], *env.task.goal[0, 3::3]]
+        assert abs(np.diff(waist)).max() < np.pi
 
 
 @pytest.mark.parametrize("name", ["pose", "moving", "obstacles"])
