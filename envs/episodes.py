@@ -28,7 +28,8 @@ class Episodes:
         if config.target_box is not None:
             if (point := self._point_in_box(np.random.default_rng(0))) is None:
                 raise InputError(
-                    "The arm reaches almost none of target_box; see its workspace with reacharm inspect."
+                    "The arm reaches almost none of target_box without touching something; "
+                    "see its workspace with reacharm inspect."
                 )
             self._known_point = point
 

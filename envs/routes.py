@@ -4,6 +4,7 @@ Each detour pulls some joints towards a stored pose while the others move on, li
 something. They are tried from the quickest to the slowest, first with a wide berth and then with less.
 """
 
+import warnings
 from functools import lru_cache
 from itertools import islice, pairwise
 
@@ -63,6 +64,9 @@ class Routes:
                     poses = np.concatenate([self._joint_goals.poses_between(*leg) for leg in pairwise(route)])
                     if self._keeps_clear(poses, self._berth_at(poses, route, gaps[index]), berth):
                         return np.array(route[1:])
+        if not known_reachable:  # a user's own target, perhaps for a real arm; ours only costs an episode
+            where = ", ".join(f"{value:g}" for value in target)
+            warnings.warn(f"Found no clear route to ({where}), so the arm may hit something.", stacklevel=1)
         return np.array(routes[0, 1:])
 
     def _quickest_first(self, routes: Floats) -> Array:

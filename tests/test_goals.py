@@ -130,6 +130,17 @@ def test_routes_go_round_what_the_straight_move_would_go_through():
     assert blocked >= 3
 
 
+def test_a_users_target_with_no_way_round_gets_a_warning():
+    wall = {"box": [3, 0.02, 3], "center": [1.6, 0, 1]}
+    env = ReachEnv(
+        obstacles=[wall, wall | {"center": [-1.6, 0, 1]}, {"box": [3, 0.02, 1], "center": [0, 0, 1.05]}]
+    )
+    start = [1.5, 1.4, 0.2]
+    env.reset(seed=0, options={"q": start, "target": [0.1, 0.6, 0.4]})
+    with pytest.warns(UserWarning, match=r"no clear route to \(0.1, -0.6, 0.4\)"):
+        env.reset(seed=0, options={"q": start, "target": [0.1, -0.6, 0.4]})
+
+
 def test_a_route_never_counts_on_a_continuous_joint_going_the_long_way(tmp_path):
     text = (ROOT / "urdf/arm3.urdf").read_text()
     (urdf := tmp_path / "arm.urdf").write_text(
