@@ -1,8 +1,8 @@
 """The `[task]` section of the config."""
 
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from reacharm.common.settings import Settings
 from reacharm.envs.obstacles import Obstacles
@@ -62,9 +62,9 @@ class TaskConfig(Settings):
     """Draw targets from the box between these two corners."""
     obstacles: Obstacles = ()
     """Boxes and spheres that the arm must not touch, or the name of a bundled scene: posts."""
-    servo_stiffness: tuple[PositiveFloat, ...] | None = None
+    servo_stiffness: tuple[Annotated[float, Field(ge=1e-9, le=1e12)], ...] | None = None
     """Under position control, N·m for each radian of error: one value, or one for each joint."""
-    servo_damping: tuple[NonNegativeFloat, ...] | None = None
+    servo_damping: tuple[Annotated[float, Field(ge=0, le=1e12)], ...] | None = None
     """Under position control, N·m for each radian a second. Both follow from the arm if left out."""
     randomize: bool = False
     """Let the real arm differ from its file in each episode, over ranges that follow from the arm."""
@@ -82,6 +82,11 @@ class TaskConfig(Settings):
     def can_relabel(self) -> bool:
         """Whether a moment's state is all that it takes to make a goal of it, as hindsight needs."""
         return self.goal == "point" and not (self.obstacles and self.guidance == "ik")
+
+    @field_validator("servo_stiffness", "servo_damping", mode="before")
+    @classmethod
+    def _one_gain_will_do(cls, gains: Any) -> Any:
+        return [gains] if isinstance(gains, int | float) else gains
 
     @model_validator(mode="after")
     def _can_work_together(self) -> Self:

@@ -24,9 +24,9 @@ _Section = TypeVar("_Section", bound=Settings)
 
 def fit_task(config: TaskConfig, arm: Arm) -> TaskConfig:
     """`config` with every setting that was left out filled in for `arm`."""
-    if (
-        config.scales is not None
-        and len(config.scales.speed + config.scales.acceleration) != 2 * arm.joint_count
+    if (scales := config.scales) and any(
+        len(values) != arm.joint_count
+        for values in (scales.speed, scales.acceleration, scales.lead or scales.speed)
     ):
         raise InputError(
             f"task.scales are for another arm than this {arm.joint_count}-joint one; remove them."
@@ -38,8 +38,7 @@ def fit_task(config: TaskConfig, arm: Arm) -> TaskConfig:
     if config.goal == "pose":
         config = _filled(config, angle_tolerance=5.0)
     if config.goal == "moving":
-        tip_speed = _tip_speed(arm, _poses(arm)[0], np.array(_scales_of(config).speed))
-        config = _filled(config, target_speed=round(min(0.25, arm.reach / 2, tip_speed / 3), 3) or 0.001)
+        config = _with_target_speed(config, arm)
     if config.control == "position":
         config = _with_servos(config, arm)
     if config.randomize or config.vary:
@@ -65,10 +64,22 @@ def usual_variation(config: TaskConfig, arm: Arm) -> Vary:
     )
 
 
+def _with_target_speed(config: TaskConfig, arm: Arm) -> TaskConfig:
+    tip_speed = _tip_speed(arm, _poses(arm)[0], np.array(_scales_of(config).speed))
+    usual = round(min(0.25, arm.reach / 2, tip_speed / 3), 3) or 0.001
+    if (config.target_speed or 0) > (most := max(_rounded(tip_speed), usual)):
+        raise InputError(
+            f"target_speed is {config.target_speed:g} m/s, and this arm follows {most:g} at most."
+        )
+    return _filled(config, target_speed=usual)
+
+
 def _with_variation(config: TaskConfig, arm: Arm) -> TaskConfig:
     vary = config.vary or Vary()
     if config.randomize:
         vary = _filled(vary, **dict(usual_variation(config, arm)))
+    elif vary.damping and not arm.damping.any():
+        raise InputError("vary.damping would change nothing: it is a factor, and this arm has no damping.")
     if vary.friction is not None:
         vary = vary.model_copy(update={"friction": per_joint("vary.friction", vary.friction, arm)})
     return _filled(config.model_copy(update={"vary": vary}), history=True)

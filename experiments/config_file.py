@@ -10,6 +10,9 @@ from reacharm.experiments.config import Tables
 
 SECTIONS = ("arm", "task", "agent", "run")
 MAX_BYTES = 1_000_000
+# The settings that others are derived from.
+_GROUNDS = ["preset", "agent", "env", "urdf", "control", "guidance", "reward", "goal"]
+_GROUNDS += ["randomize", "vary", "servo_stiffness"]
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -50,7 +53,7 @@ def read_config_file(path: Path, flags: Mapping[str, Any] | None = None) -> Tabl
 def _refuse_new_grounds(path: Path, tables: Tables, flags: Mapping[str, Any]) -> None:
     """A run's config spells out every derived value, which would outrank what these flags should bring."""
     saved = {name: value for table in tables.values() for name, value in table.items()}
-    for name in ("preset", "agent", "env", "urdf", "control", "guidance", "reward", "goal", "randomize"):
+    for name in _GROUNDS:
         if flags.get(name) not in (None, saved.get("name" if name == "agent" else name)):
             raise InputError(
                 f"{path} is a run's config, whose values were derived for another {name}. "

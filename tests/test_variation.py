@@ -141,6 +141,16 @@ def test_a_servo_is_a_spring_and_a_damper_within_the_effort_limit():
     assert_allclose(played["torque"][-1], stiffness * (goal - q), atol=0.05)
 
 
+def test_one_number_sets_every_servo():
+    config = ReachEnv(control="position", servo_stiffness=20, servo_damping=0.5).config
+    assert (config.servo_stiffness, config.servo_damping) == ((20, 20, 20), (0.5, 0.5, 0.5))
+
+
+def test_a_factor_on_no_damping_is_refused():
+    with pytest.raises(InputError, match="no damping"):
+        ReachEnv(arm=rigs.skewed(), vary={"damping": 2})
+
+
 def test_a_servos_target_stays_near_a_blocked_joint_and_within_its_range():
     table = {"box": [0.6, 0.6, 0.1], "center": [-0.6, 0, 0.6]}
     played = play(ReachEnv(control="position", obstacles=[table]), [[1, 1, 0]] * 60, q=[2.8, 0.3, 0])
@@ -161,7 +171,7 @@ def test_a_position_policy_gives_joint_targets_and_no_torque(tmp_path, shared_ru
 def test_only_an_integral_term_lets_the_classical_controller_carry_an_unknown_load(
     tmp_path, no_curves, control
 ):
-    gains = {"speed_gain": 0.45, "stiffness": 0.25, "control": control}
+    gains = {"stiffness": 0.25, "control": control} | ({"speed_gain": 0.45} if control == "torque" else {})
     errors = [
         evaluate(tiny_run(tmp_path / str(rate), CLASSICAL | gains, integral=rate), vary={"payload": 0.8})
         for rate in (0, 4)
