@@ -78,7 +78,7 @@ class Config:
             return f"{self.agent.name} · {self.run.env}"
         guidance = "no" if self.task.guidance == "none" else self.task.guidance
         parts = self.agent.name, f"{self.task.control} control", f"{guidance} guidance"
-        return " · ".join([*parts, *extras_of(dict(self.task))])
+        return " · ".join([*parts, *extras_of(self.task.model_dump(exclude_none=True))])
 
 
 def extras_of(task: Mapping[str, Any]) -> list[str]:

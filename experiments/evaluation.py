@@ -22,9 +22,9 @@ class EvaluateOptions(Settings):
     tolerance: float | None = Field(None, gt=0, le=1)
     """Score at this distance in metres instead of the run's."""
     vary: Vary | None = None
-    """Score on arms whose mass, payload, damping, friction, strength, noise or delay is in this range."""
+    """Vary mass, payload, damping, friction, strength, noise or delay, in place of all the run's ranges."""
     robustness: bool = False
-    """Also score against each of those in turn."""
+    """Also score against each of those in turn, with the rest exact."""
     out: Path | None = None
     """A new folder for the figures and tables."""
     figures: Literal["png", "pdf", "svg"] = "png"

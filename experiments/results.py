@@ -67,7 +67,13 @@ def _goal_figures(played: Trajectories, task: TaskConfig) -> dict[str, Any]:
         return {"angle_tolerance_deg": task.angle_tolerance, "median_angle_deg": final_angle}
     if task.goal == "moving":
         errors = played.tracking_error()
-        return {"rms_error_m": math.sqrt(np.mean(errors**2)), "median_rms_error_m": float(np.median(errors))}
+        # As measured, since a path slows down where the arm has no room for `target_speed`.
+        speeds = np.linalg.norm(np.diff(played.target, axis=1), axis=2) / played.period
+        return {
+            "rms_error_m": math.sqrt(np.mean(errors**2)),
+            "median_rms_error_m": float(np.median(errors)),
+            "median_peak_target_speed": float(np.median(speeds.max(axis=1))),
+        }
     return {}
 
 
@@ -94,6 +100,8 @@ def describe(result: Mapping[str, Any]) -> str:
         "Peak speed": "{peak_joint_speed:.2f} ({peak_speed_of_limit:.0%} of a limit)".format(**result),
         "Contacts": f"in {result['contact_rate']:.1%} of episodes",
     }
+    if vary := result.get("vary"):
+        lines["Varied"] = _ranges(vary)
     parts = ["{agent} on {arm}, control {control}, guidance {guidance}".format(**result), *extras_of(result)]
     title = ", ".join([*parts, f"{result['episodes']:,} episodes"])
     return "\n".join([printable(title), *(f"  {label:<14} {text}" for label, text in lines.items())])
@@ -105,9 +113,16 @@ def _goal_lines(result: Mapping[str, Any]) -> dict[str, str]:
     if "rms_error_m" in result:
         pooled, median = 1000 * result["rms_error_m"], 1000 * result["median_rms_error_m"]
         return {
-            "Tracking": f"{pooled:.1f} mm RMS after the first second, {median:.1f} mm in the median episode"
+            "Tracking": f"{pooled:.1f} mm RMS after the first second, {median:.1f} mm in the median episode",
+            "Target speed": f"up to {result['median_peak_target_speed']:.2f} m/s in the median episode",
         }
     return {}
+
+
+def _ranges(vary: Mapping[str, Any]) -> str:
+    """Such as "mass 0.8 to 1.2, delay 1". Where each joint has a range, the span of them all."""
+    ends = {name: sorted({np.min(value), np.max(value)}) for name, value in vary.items()}
+    return ", ".join(f"{name} {' to '.join(f'{end:g}' for end in ends[name])}" for name in ends)
 
 
 def write_episodes(path: Path, played: Trajectories, arm: Arm, tolerance: float) -> None:

@@ -15,6 +15,7 @@ from reacharm.common.errors import InputError, RunError
 from reacharm.common.state import save_state
 from reacharm.experiments import compare, timed_run
 from reacharm.experiments.comparison import entries, tables
+from reacharm.experiments.comparison.same_task import scored_task
 from reacharm.experiments.comparison.summary import interquartile_mean
 from reacharm.experiments.monitor import kept_policy, read_metrics
 from reacharm.experiments.plan import make_plan
@@ -113,6 +114,12 @@ def test_another_race_is_not_mixed_in(race, change, words):
     with pytest.raises(InputError, match=words):
         compare(**race.arguments | change)
     assert (race.out / "results.json").read_bytes() == before
+
+
+def test_the_caption_names_the_tasks_options():
+    task = scored_task(make_plan({"urdf": "kuka", "goal": "pose", "obstacles": "posts", "randomize": True}))
+    caption = tables.caption({"task": task, "conditions": None})
+    assert caption.endswith("ik guidance · pose goal · obstacles · varied · 1,000 episodes at 10 mm and 5°")
 
 
 def test_a_folder_that_is_no_comparison_is_refused(tmp_path):

@@ -157,6 +157,7 @@ def test_the_classical_controller_solves_each_task(tmp_path, no_curves, name):
     result = train(tmp_path / "run", quiet=True, **CLASSICAL | OPTIONS[name]).result
     assert result["success_rate"] > 0.9
     assert result.get("rms_error_m", 0) < 0.002 and result.get("median_angle_deg", 0) < 0.1
+    assert name != "moving" or result["median_peak_target_speed"] == approx(0.25, abs=0.01)
 
 
 @pytest.mark.parametrize("name", OPTIONS)

@@ -16,6 +16,7 @@ from reacharm.common.errors import InputError
 from reacharm.envs.single import ReachEnv
 from reacharm.envs.vector import ReachVectorEnv
 from reacharm.experiments import evaluate, load_policy
+from reacharm.experiments.results import describe
 from reacharm.robot.arm import Deviation
 from reacharm.robot.varied_simulator import VariedSimulator
 
@@ -188,6 +189,8 @@ def test_robustness_is_printed_and_drawn_and_agrees_with_single_scores(tmp_path,
     assert curves["delay"]["success_rate"][0] == result["success_rate"] > 0.5
     late = json.loads(reacharm("evaluate", run, "--vary", "delay", 3, "--episodes", 3, "--json").out)
     assert late["vary"] == {"delay": [3, 3]}
+    mixed = evaluate(run, episodes=1, vary={"delay": 1, "friction": [[0, 0.1], [0.1, 0.3], [0, 0]]})
+    assert describe(mixed).endswith("Varied         friction 0 to 0.3, delay 1")
     assert curves["delay"]["success_rate"][3] == late["success_rate"] == 0
     assert (tmp_path / "out/robustness.png").stat().st_size > 10_000
 

@@ -5,6 +5,8 @@ import io
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from reacharm.experiments.config import extras_of
+
 Results = Mapping[str, Any]
 """What results.json holds."""
 
@@ -40,11 +42,13 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
 
 def caption(results: Results) -> str:
     task, conditions = results["task"], results["conditions"] or {}
+    angle = f" and {task['angle_tolerance']:g}°" if task.get("angle_tolerance") else ""
     parts = [
         task["arm"],
         f"{task['control']} control",
         f"{'no' if task['guidance'] == 'none' else task['guidance']} guidance",
-        f"{task['evaluation_episodes']:,} episodes at {1000 * task['tolerance']:g} mm",
+        *extras_of(task),
+        f"{task['evaluation_episodes']:,} episodes at {1000 * task['tolerance']:g} mm{angle}",
     ]
     words = {"steps": "{:,} steps", "seconds": "up to {:g} s", "matched": "matched settings"}
     parts += [text.format(conditions[key]) for key, text in words.items() if conditions.get(key)]
