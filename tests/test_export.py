@@ -180,6 +180,13 @@ def test_the_command_writes_a_file_that_describes_itself_and_leaves_the_run_alon
     assert "N·m" in json.loads(metadata["units"])
 
 
+def test_the_file_names_the_scene_and_ranges_that_it_learned_on(tmp_path):
+    ball = {"center": [0.5, 0, 0.5], "sphere": 0.1}
+    facts = exported(tiny_run(tmp_path / "run", SMALL, obstacles=[ball], vary={"delay": [0, 1]})).facts
+    assert (facts["obstacles"], facts["vary"]) == ([ball], {"delay": [0, 1]})
+    assert "route" in facts["inputs"]["joint_goal"] and "servo_stiffness" not in facts
+
+
 def test_mistakes_get_one_line_and_leave_an_earlier_file(run, tmp_path, monkeypatch):
     before, path = contents(run), tmp_path / "policy.onnx"
     path.write_text("earlier")

@@ -24,12 +24,14 @@ MEANINGS = {
     "joint_targets": "Positions for the servos, to hold for one period.",
     "next_memory": "The next step's memory.",
 }
+_ALONG_A_ROUTE = "The next corner of your route round the obstacles, and at last the pose at the target."
 
 
 def describe(model: onnx.ModelProto, controller: Controller, agent_name: str) -> None:
     """Fill in the model's metadata. Every value is JSON, and a list has an entry for each joint."""
     arm, task, graph = controller.arm, controller.config, model.graph
     base, first_link, *_ = arm.bodies.links
+    meanings = MEANINGS | ({"joint_goal": _ALONG_A_ROUTE} if task.obstacles else {})
     facts: dict[str, Any] = {
         "arm": arm.description.name,
         "agent": agent_name,
@@ -38,7 +40,8 @@ def describe(model: onnx.ModelProto, controller: Controller, agent_name: str) ->
         "goal": task.goal,
         "period": PERIOD,
         "tolerance": task.tolerance,
-        "units": "SI: rad, m, s and N·m. For a prismatic joint, m and N in place of rad and N·m.",
+        "units": "SI: rad, m, s and N·m. For a prismatic joint, m and N in place of rad and N·m. "
+        "Only angle_tolerance and an obstacle's yaw are in degrees.",
         "joint_names": arm.joint_names,
         "joint_types": [joint.kind for joint in arm.description.driven_joints],
         # JSON has no infinity.
@@ -50,12 +53,12 @@ def describe(model: onnx.ModelProto, controller: Controller, agent_name: str) ->
         "first_link": first_link,
         "tip_link": arm.description.tip,
         "floor": arm.description.floor,
-        "inputs": {port.name: MEANINGS[port.name] for port in graph.input},
-        "outputs": {port.name: MEANINGS[port.name] for port in graph.output},
+        "inputs": {port.name: meanings[port.name] for port in graph.input},
+        "outputs": {port.name: meanings[port.name] for port in graph.output},
     }
-    if controller.has_servos:
-        facts |= {"servo_stiffness": task.servo_stiffness, "servo_damping": task.servo_damping}
+    options = {"servo_stiffness", "servo_damping", "angle_tolerance", "target_speed", "obstacles", "vary"}
+    facts |= task.model_dump(mode="json", include=options, exclude_defaults=True)
     for port in (*graph.input, *graph.output):
-        port.doc_string = MEANINGS[port.name]
+        port.doc_string = meanings[port.name]
     model.producer_name, model.producer_version = "reacharm", version("reacharm")
     onnx.helper.set_model_props(model, {name: json.dumps(value) for name, value in facts.items()})
