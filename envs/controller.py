@@ -51,7 +51,6 @@ class Controller:
         self._speed, self._acceleration = np.array(self.scales.speed), np.array(self.scales.acceleration)
         self._lead = np.array(self.scales.lead or ())
         self._middle, self._half_range = (arm.upper + arm.lower) / 2, (arm.upper - arm.lower) / 2
-        self._stops = np.where(arm.continuous, [[-np.inf], [np.inf]], [arm.lower, arm.upper])
         self._wraps = bool(arm.continuous.any())
         self.simulator = Simulator(arm, PERIOD, obstacles=[obstacle.shape for obstacle in config.obstacles])
         self.guide = guide = guide_for(self.simulator, config)
@@ -110,7 +109,7 @@ class Controller:
             moved = memory[:, : self.arm.joint_count] + action * (SERVO_PACE * PERIOD * self._speed)
             # Near its joint, so that a blocked or slow joint doesn't wind it up.
             moved = np.minimum(np.maximum(moved, q - self._lead), q + self._lead)
-            command = np.minimum(np.maximum(moved, self._stops[0]), self._stops[1])
+            command = np.minimum(np.maximum(moved, self.arm.stops[0]), self.arm.stops[1])
         else:
             command = self.arm.computed_torque(q, qd, action * self._acceleration, PERIOD)
         return command, self._next_memory(memory, action, command, qd) if self.memory_size else memory

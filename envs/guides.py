@@ -75,6 +75,7 @@ class FollowingGuide(Guide):
         super().__init__(simulator, config)
         self.speeds = slice(self.size, self.size + self._arm.joint_count)
         self.size = self.speeds.stop + 3
+        self.velocity = slice(self.speeds.stop, self.size)
 
     def first(self, q: Floats, target: Floats, known_reachable: bool = False) -> Floats:
         joint_goal = self.joint_goals.find_with_room(q, target, known_reachable)

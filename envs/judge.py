@@ -10,6 +10,7 @@ from reacharm.common.arrays import Array, Flags, Floats
 from reacharm.common.errors import InputError, unknown_name
 from reacharm.envs.checks import finite_array
 from reacharm.envs.controller import Controller, Measurement, length_of
+from reacharm.envs.guides import FollowingGuide
 from reacharm.envs.rewards import REWARDS, Outcome, Reward
 from reacharm.robot.orientation import angle_between
 
@@ -64,8 +65,9 @@ class Judge:
         self._reward, self._is_users = reward or REWARDS[name], reward is not None
 
     def arrival(self, now: Measurement, goal: Floats) -> Arrival:
-        config = self._controller.config
-        velocity = now.tip_velocity - goal[:, -3:] if config.goal == "moving" else now.tip_velocity
+        config, guide, velocity = self._controller.config, self._controller.guide, now.tip_velocity
+        if isinstance(guide, FollowingGuide):
+            velocity = velocity - goal[:, guide.velocity]
         distance, angle = length_of(goal[:, :3] - now.tip), None
         is_success = (length_of(velocity) < REST_SPEED) & (distance <= config.tolerance)
         if config.angle_tolerance:

@@ -18,6 +18,8 @@ from reacharm.envs.config import PERIOD
 from reacharm.envs.controller import OBSERVATION_LIMIT, SERVO_PACE
 from reacharm.experiments.plan import Plan
 
+# Places in `Controller.observe`, in blocks of one number for each joint. Only a moving goal has a speed.
+_POSITION, _SPEED, _ERROR, _GOAL_SPEED, _LEAD = 0, 1, 2, 6, 8
 _TINY = 1e-9
 _NEAR_SECONDS = 0.1
 _LEAST_SPARE = 0.05  # of the effort limit: a joint that is already overloaded must not freeze the others
@@ -46,11 +48,12 @@ class Classical(Agent):
     def act(self, observations: Array) -> Array:
         arm, config = self._arm, self.config
         blocks = observations.astype(float).reshape(len(observations), -1, arm.joint_count).swapaxes(0, 1)
-        q = (arm.upper + arm.lower) / 2 + blocks[0] * (arm.upper - arm.lower) / 2
-        qd, error = blocks[1] * self._speed, blocks[2] * self._speed * self._scales.time
-        goal_speed = blocks[6] * self._speed / 3 if self._task.goal == "moving" else np.zeros_like(q)
-        if self._scales.lead is not None:
-            lead = blocks[8 + (self._task.goal == "moving")] * self._scales.lead / 2
+        q = (arm.upper + arm.lower) / 2 + blocks[_POSITION] * (arm.upper - arm.lower) / 2
+        qd, error = blocks[_SPEED] * self._speed, blocks[_ERROR] * self._speed * self._scales.time
+        moving = self._task.goal == "moving"
+        goal_speed = blocks[_GOAL_SPEED] * self._speed / 3 if moving else np.zeros_like(q)
+        if self._task.control == "position":
+            lead = blocks[_LEAD + moving] * self._scales.lead / 2
             return self._servo_steps(q, error, lead, goal_speed)
 
         # What is left after this step, leaving out the part that the speed chosen now will cover.

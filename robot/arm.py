@@ -62,8 +62,8 @@ class Arm:
         self.coupling = np.eye(self.joint_count)[table["driver"][1:]] * table["ratio"][1:, None]
         self.damping = np.array([joint.damping for joint in self.bodies.joints]) @ self.coupling**2
         self.friction = np.array([joint.friction for joint in self.bodies.joints]) @ abs(self.coupling)
-        stops = np.where(self.continuous, [[-np.inf], [np.inf]], [self.lower, self.upper])
-        limits = zip(self.effort, self.speed, self.damping, self.friction, *stops, strict=True)
+        self.stops = np.where(self.continuous, [[-np.inf], [np.inf]], [self.lower, self.upper])
+        limits = zip(self.effort, self.speed, self.damping, self.friction, *self.stops, strict=True)
         self._drives = np.array(list(limits), drive.DRIVE)
 
     def varied(self, deviation: Deviation) -> "Arm":

@@ -34,11 +34,8 @@ class VariedSimulator(Simulator):
     def step(
         self, q: Floats, qd: Floats, torque: Floats, resistance: Floats | None = None
     ) -> tuple[Floats, Floats, Flags]:
-        resistance, client, results = (
-            np.zeros_like(q) if resistance is None else resistance,
-            self._client.id,
-            [],
-        )
+        resistance = np.zeros_like(q) if resistance is None else resistance
+        client, results = self._client.id, []
         for index in range(len(q)):
             self.arm, links = self._variants[index]
             for link, mass, inertia in links:
