@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_equal
 from physics_reference import Reference
 from pytest import approx
-from run_helpers import assert_refused, learned, reacharm, tiny_run
+from run_helpers import ROOT, assert_refused, learned, reacharm, tiny_run
 
 from reacharm.common.errors import InputError
 from reacharm.envs.obstacles import SCENES
@@ -130,11 +130,34 @@ def test_routes_go_round_what_the_straight_move_would_go_through():
     assert blocked >= 3
 
 
+def test_a_users_target_with_no_way_round_gets_a_warning():
+    wall = {"box": [3, 0.02, 3], "center": [1.6, 0, 1]}
+    env = ReachEnv(
+        obstacles=[wall, wall | {"center": [-1.6, 0, 1]}, {"box": [3, 0.02, 1], "center": [0, 0, 1.05]}]
+    )
+    start = [1.5, 1.4, 0.2]
+    env.reset(seed=0, options={"q": start, "target": [0.1, 0.6, 0.4]})
+    with pytest.warns(UserWarning, match=r"no clear route to \(0.1, -0.6, 0.4\)"):
+        env.reset(seed=0, options={"q": start, "target": [0.1, -0.6, 0.4]})
+
+
+def test_a_route_never_counts_on_a_continuous_joint_going_the_long_way(tmp_path):
+    text = (ROOT / "urdf/arm3.urdf").read_text()
+    (urdf := tmp_path / "arm.urdf").write_text(
+        text.replace('"waist" type="revolute"', '"waist" type="continuous"')
+    )
+    env = ReachEnv(urdf=urdf, obstacles="posts")
+    for seed in (78, 92, 175, 299):  # the quickest clear route of each has a longer turn
+        waist = [env.reset(seed=seed)[1]["q"][0], *env.task.goal[0, 3::3]]
+        assert abs(np.diff(waist)).max() < np.pi
+
+
 @pytest.mark.parametrize("name", ["pose", "moving", "obstacles"])
 def test_the_classical_controller_solves_each_task(tmp_path, no_curves, name):
     result = train(tmp_path / "run", quiet=True, **CLASSICAL | OPTIONS[name]).result
     assert result["success_rate"] > 0.9
     assert result.get("rms_error_m", 0) < 0.002 and result.get("median_angle_deg", 0) < 0.1
+    assert name != "moving" or result["median_peak_target_speed"] == approx(0.25, abs=0.01)
 
 
 @pytest.mark.parametrize("name", OPTIONS)
@@ -193,6 +216,9 @@ def test_a_run_with_options_resumes_exactly_and_on_other_cores(
         ("--target-speed 0.1", "for goal moving"),
         ("--servo-stiffness 20", "for control position"),
         ("--control position --servo-stiffness 20 30", "one for each of waist, shoulder, elbow"),
+        ("--control position --servo-stiffness 1e-320", "servo_stiffness"),
+        ("--control position --agent classical --braking 0.5", "would ignore braking"),
+        ("--goal moving --target-speed 5", "at most"),
         ("--obstacles post", "did you mean 'posts'"),
         ("--obstacles posts --target 0.36 0 0.5", "without touching"),
         ("--obstacles posts --home 0 0 0", "obstacle 4"),

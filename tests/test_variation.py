@@ -16,6 +16,7 @@ from reacharm.common.errors import InputError
 from reacharm.envs.single import ReachEnv
 from reacharm.envs.vector import ReachVectorEnv
 from reacharm.experiments import evaluate, load_policy
+from reacharm.experiments.results import describe
 from reacharm.robot.arm import Deviation
 from reacharm.robot.varied_simulator import VariedSimulator
 
@@ -141,6 +142,16 @@ def test_a_servo_is_a_spring_and_a_damper_within_the_effort_limit():
     assert_allclose(played["torque"][-1], stiffness * (goal - q), atol=0.05)
 
 
+def test_one_number_sets_every_servo():
+    config = ReachEnv(control="position", servo_stiffness=20, servo_damping=0.5).config
+    assert (config.servo_stiffness, config.servo_damping) == ((20, 20, 20), (0.5, 0.5, 0.5))
+
+
+def test_a_factor_on_no_damping_is_refused():
+    with pytest.raises(InputError, match="no damping"):
+        ReachEnv(arm=rigs.skewed(), vary={"damping": 2})
+
+
 def test_a_servos_target_stays_near_a_blocked_joint_and_within_its_range():
     table = {"box": [0.6, 0.6, 0.1], "center": [-0.6, 0, 0.6]}
     played = play(ReachEnv(control="position", obstacles=[table]), [[1, 1, 0]] * 60, q=[2.8, 0.3, 0])
@@ -161,7 +172,7 @@ def test_a_position_policy_gives_joint_targets_and_no_torque(tmp_path, shared_ru
 def test_only_an_integral_term_lets_the_classical_controller_carry_an_unknown_load(
     tmp_path, no_curves, control
 ):
-    gains = {"speed_gain": 0.45, "stiffness": 0.25, "control": control}
+    gains = {"stiffness": 0.25, "control": control} | ({"speed_gain": 0.45} if control == "torque" else {})
     errors = [
         evaluate(tiny_run(tmp_path / str(rate), CLASSICAL | gains, integral=rate), vary={"payload": 0.8})
         for rate in (0, 4)
@@ -178,6 +189,8 @@ def test_robustness_is_printed_and_drawn_and_agrees_with_single_scores(tmp_path,
     assert curves["delay"]["success_rate"][0] == result["success_rate"] > 0.5
     late = json.loads(reacharm("evaluate", run, "--vary", "delay", 3, "--episodes", 3, "--json").out)
     assert late["vary"] == {"delay": [3, 3]}
+    mixed = evaluate(run, episodes=1, vary={"delay": 1, "friction": [[0, 0.1], [0.1, 0.3], [0, 0]]})
+    assert describe(mixed).endswith("Varied         friction 0 to 0.3, delay 1")
     assert curves["delay"]["success_rate"][3] == late["success_rate"] == 0
     assert (tmp_path / "out/robustness.png").stat().st_size > 10_000
 
