@@ -20,7 +20,6 @@ _CLASSIC = {
     "max_value": None,
     "hindsight": 0.0,
     "weight_decay": 0.0,
-    "onednn": False,
     "run": {"steps": 600_000, "validate_every": 40_000},
 }
 
@@ -97,8 +96,8 @@ class DDPGConfig(OffPolicyConfig):
     """Weight on the actor's squared output before tanh, where a large one would stop its gradient."""
     smoothness_penalty: NonNegativeFloat = 3.0
     """Weight on the squared change of the action from one state to the next, which calms jitter."""
-    smoothness_delay: Count = Field(0, ge=0)
-    """Updates before that penalty starts, as it slows the first learning."""
+    smoothness_ramp: Count = Field(1, ge=1)
+    """Updates over which that penalty grows to its full weight, as it slows the first learning."""
     critic_sees_next_state: bool = False
     """Use the critic Q(s, a, s'), with a learned model to supply s'."""
 

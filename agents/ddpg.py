@@ -94,9 +94,10 @@ class DDPG(OffPolicyAgent):
         loss = -self.q(self.critic, batch.observation, action).mean()
         if config.saturation_penalty:
             loss = loss + config.saturation_penalty * output.square().mean()
-        if config.smoothness_penalty and self.updates > config.smoothness_delay:
+        if config.smoothness_penalty:
+            weight = config.smoothness_penalty * min(self.updates / config.smoothness_ramp, 1)
             next_action = self.actor(batch.next_observation).tanh()
-            loss = loss + config.smoothness_penalty * functional.mse_loss(action, next_action)
+            loss = loss + weight * functional.mse_loss(action, next_action)
         return loss
 
     @torch.inference_mode()

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-WORTHWHILE = 128 * 128
+WORTHWHILE = 32_768
 """A layer with fewer weights gains less than the call costs."""
 
 

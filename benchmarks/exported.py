@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from reacharm.envs.obstacles import Obstacle
 from reacharm.experiments import export, load_policy
 from reacharm.robot.simulator import Simulator
 
@@ -43,9 +44,10 @@ def largest_difference(robot, policy, moves, steps=150):
     return largest
 
 
-def free_moves(arm, count):
+def free_moves(arm, count, obstacles=()):
     """Pairs of poses (count, 2, joints) that touch nothing."""
-    with closing(Simulator(arm, 0.02)) as simulator:
+    shapes = [Obstacle(**obstacle).shape for obstacle in obstacles]
+    with closing(Simulator(arm, 0.02, obstacles=shapes)) as simulator:
         poses = np.random.default_rng(0).uniform(*arm.inner_range(0.8), (100 * count, arm.joint_count))
         free = (pose for pose in poses if not simulator.collides(pose[None]))
         return np.array([[next(free), next(free)] for _ in range(count)])
@@ -55,7 +57,8 @@ def main(run, episodes=20):
     policy = load_policy(run)
     with tempfile.TemporaryDirectory() as folder:
         robot = Robot(export(run, Path(folder, "policy.onnx")), Path(run, "robot.urdf"))
-    print(f"{largest_difference(robot, policy, free_moves(policy.arm, int(episodes))):.1e}")
+    moves = free_moves(policy.arm, int(episodes), robot.facts.get("obstacles", ()))
+    print(f"{largest_difference(robot, policy, moves):.1e}")
 
 
 if __name__ == "__main__":

@@ -78,7 +78,7 @@ def make_plan(settings: Mapping[str, Any], file: str | Path | None = None) -> Pl
         task = TaskConfig.parse(presets.TRAINING_TASK | chosen["task"], "task")
         arm = load_arm(arm_config)
         task = fit_task(task, arm)
-        derived = _for_options(task, presets.for_arm(arm, task, model))
+        derived = presets.for_arm(arm, task, model)
     else:
         for setting in [*given["arm"], *given["task"]]:
             raise InputError(f"{setting} is a setting of the reach task, which {run.env} would ignore.")
@@ -91,22 +91,6 @@ def make_plan(settings: Mapping[str, Any], file: str | Path | None = None) -> Pl
     usual = merge(derived, preset)
     changed = _changed(agent, usual["agent"]) | _changed(run, usual["run"])
     return Plan(Config(arm_config, task, agent, run), arm, own, changed)
-
-
-def _for_options(task: TaskConfig, plain: Tables) -> Tables:
-    """What the task's options change in the settings that suit the plain task."""
-    run, agent = dict(plain["run"]), dict(plain["agent"])
-    if task.vary is not None:
-        # Finding out what the arm is like takes longer to learn, and sensor noise always shows as jitter.
-        run |= {"steps": 3 * run.get("steps", RunConfig().steps) // 2, "max_jitter": None}
-        run["validate_every"] = run["steps"] // 8
-        # A return that ends before a delayed action acts teaches an arm to shake.
-        agent["n_steps"] = max(agent.get("n_steps", 1), 1 + max(task.vary.delay or [0]))
-        agent = {"discount": 0.85, "smoothness_penalty": 6.0} | agent
-        agent |= {"speed_gain": 0.45, "stiffness": 0.25, "integral": 4.0}  # for classical
-    if not task.can_relabel:
-        agent["hindsight"] = 0.0
-    return {"run": run, "agent": agent}
 
 
 def agent_model(name: Any, own: OwnCode) -> type[AgentConfig]:

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from reacharm.agents.config import AgentConfig, OffPolicyConfig, QLearningConfig
+from reacharm.agents.config import AgentConfig, DDPGConfig, OffPolicyConfig, QLearningConfig
 from reacharm.common.errors import InputError
+from reacharm.common.processor import favours_onednn
 from reacharm.envs.config import TaskConfig
 from reacharm.envs.rewards import REWARDS
-from reacharm.experiments.config import Tables
+from reacharm.experiments.config import RunConfig, Tables
 from reacharm.robot.arm import Arm
 
 Values = dict[str, Any]
@@ -15,6 +16,22 @@ TRAINING_TASK = {"terminate_on_success": False}
 """An episode that goes on after arrival teaches holding."""
 PLAIN_TASK = {"control": "torque", "guidance": "none", "reward": "dense", "terminate_on_success": True}
 
+# Following a course on the exact arm is easy, so DDPG may hurry: large steps, averaged into a steady policy.
+_HASTY: Values = {
+    "hidden": (48, 48, 48),
+    "discount": 0.65,
+    "learning_rate": 0.013,
+    "weight_decay": 0.02,
+    "batch_size": 160,
+    "actor_delay": 3,
+    "warmup_steps": 500,
+    "target_rate": 0.3,
+    "policy_rate": 0.025,
+    "noise_scale": 0.12,
+    "noise_spread": 3.0,
+    "saturation_penalty": 0.0015,
+    "smoothness_ramp": 9000,
+}
 # With no course to follow, an agent must look, and stray, far enough to find its way round a joint limit.
 _FAR_SIGHTED: Values = {
     "discount": 0.96,
@@ -29,6 +46,8 @@ _FAR_SIGHTED: Values = {
 }
 # The last millimetres need a wider network, and more practice on the targets that were really set.
 _PRECISE: Values = {"hidden": (112, 112, 112), "hindsight": 0.3, "discount": 0.95, "learning_rate": 3e-3}
+_ON_A_VARIED_ARM: Values = {"discount": 0.85, "smoothness_penalty": 6.0}
+_ON_A_VARIED_ARM |= {"speed_gain": 0.45, "stiffness": 0.25, "integral": 4.0}  # for classical
 # Cautious values, for an env of which we know nothing.
 _ANY_ENV: Values = {
     "discount": 0.99,
@@ -49,17 +68,28 @@ _ANY_ENV: Values = {
 def for_arm(arm: Arm, task: TaskConfig, agent: type[AgentConfig]) -> Tables:
     """The caller drops the values that `agent` has no setting for."""
     settings: Values = {"max_value": 0.0} if task.reward in REWARDS else {}
+    settings["onednn"] = favours_onednn()
     run: Values = dict(agent.run_defaults)
     if task.control == "torque" and arm.joint_count > 3:
         run |= {"steps": 1_000_000, "validate_every": 50_000}
+    elif issubclass(agent, DDPGConfig) and _only_follows_a_course(task):
+        settings |= _HASTY
+        run |= {"envs": 64}
     if task.reward == "sparse":
         settings |= _FAR_SIGHTED
         run |= {"steps": 800_000, "validate_every": 50_000}
     elif task.guidance == "none" or task.reward != "dense":
         settings |= _FAR_SIGHTED | _PRECISE
         run |= {"steps": 1_200_000, "validate_every": 50_000}
-    if task.reward not in REWARDS:
-        # Relabelling calls the reward on old steps, which one with a memory would get wrong.
+    if task.vary is not None:
+        # Finding out what the arm is like takes longer to learn, and sensor noise always shows as jitter.
+        steps = 3 * run.get("steps", RunConfig().steps) // 2
+        run |= {"steps": steps, "validate_every": steps // 8, "max_jitter": None}
+        # A return that ends before a delayed action acts teaches an arm to shake.
+        settings["n_steps"] = max(settings.get("n_steps", 1), 1 + max(task.vary.delay or [0]))
+        settings = _ON_A_VARIED_ARM | settings
+    # Relabelling calls the reward on old steps, which a user's own, if it has a memory, would get wrong.
+    if task.reward not in REWARDS or not task.can_relabel:
         settings["hindsight"] = 0.0
     if issubclass(agent, QLearningConfig):
         # The table can afford one block of the observation: the course error, or else the tip's direction.
@@ -68,6 +98,11 @@ def for_arm(arm: Arm, task: TaskConfig, agent: type[AgentConfig]) -> Tables:
         settings |= {"features": tuple(range(first, first + size)), "feature_limit": 1.0}
         settings["levels"] = 5 if joints <= 3 else 3
     return {"agent": settings, "run": run}
+
+
+def _only_follows_a_course(task: TaskConfig) -> bool:
+    extras = task.goal != "point" or task.obstacles or task.vary is not None or task.control == "position"
+    return task.guidance == "ik" and task.reward == "dense" and not extras
 
 
 def for_gymnasium(agent: type[AgentConfig]) -> Tables:

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 
 from reacharm.common.arrays import Floats
 
@@ -13,22 +11,9 @@ Vector = tuple[float, float, float]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-class _QuickCache(FunctionCache):
-    """Numba's own first imports all that it could compile, SciPy too, which takes a fifth of a second."""
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        try:
-            rtsys.initialize(target_context)
-            return self._load_overload(sig, target_context)
-        except (AttributeError, OSError):  # another Numba, or a file in use
-            return super().load_overload(sig, target_context)
-
-
 def compiled(function: _Function) -> _Function:
     """Compile with Numba on first use, and keep the result on disk."""
-    dispatcher: Any = numba.njit(error_model="numpy")(function)
-    dispatcher._cache = _QuickCache(function)
-    return cast(_Function, dispatcher)
+    return cast(_Function, numba.njit(cache=True, error_model="numpy")(function))
 
 
 @compiled

@@ -52,8 +52,9 @@ def exported(run, **own):
 
 
 def difference(run, **own):
-    policy = load_policy(run, **own)
-    return largest_difference(exported(run, **own), policy, free_moves(policy.arm, 2), steps=25)
+    policy, file = load_policy(run, **own), exported(run, **own)
+    moves = free_moves(policy.arm, 2, file.facts.get("obstacles", ()))
+    return largest_difference(file, policy, moves, steps=25)
 
 
 @pytest.mark.parametrize(
