@@ -21,7 +21,10 @@ types: .venv/installed-for-tests
 	cd $(TYPE_PATH) && MYPYPATH=. ../bin/mypy --config-file ../../pyproject.toml $(PACKAGES:%=-p reacharm.%)
 
 bench: .venv/installed-for-tests
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"
 	$(BIN)/python benchmarks/throughput.py
+	$(BIN)/python benchmarks/recording.py
+	$(BIN)/python benchmarks/race.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

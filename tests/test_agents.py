@@ -8,6 +8,7 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
 
+from reacharm.agents import onednn
 from reacharm.agents.agent import Setup, Transitions
 from reacharm.agents.choices import Choices
 from reacharm.agents.config import DDPGConfig, DQNConfig, QLearningConfig
@@ -72,6 +73,7 @@ def worst_miss(agent_class, **settings):
         (DDPG, {}),
         (DDPG, {"n_steps": 3, "noise": "ornstein-uhlenbeck"}),
         (DDPG, {"bfloat16": True}),
+        (DDPG, {"policy_rate": 0.05, "weight_decay": 0.02}),
         (TD3, {}),
         (NextStateDDPG, {"critic_sees_next_state": True}),
     ],
@@ -93,6 +95,33 @@ def test_ddpg_fails_that_test_with_the_sign_of_its_actor_loss_flipped():
 )
 def test_dqn_learns(settings):
     assert worst_miss(DQN, levels=11, level_power=1, final_epsilon=1, learning_rate=0.01, **settings) < 0.4
+
+
+def test_the_kept_policy_is_a_running_average_of_the_actor():
+    actors = []
+
+    class Watched(DDPG):
+        def update(self, batch, pace):
+            actors[:] = actors or [self.actor.get_state()["weights"]]
+            super().update(batch, pace)
+            actors.append(self.actor.get_state()["weights"])
+
+    agent = trained(Watched, Remember, 1600, hidden=(8,), actor_delay=1, policy_rate=0.1)
+    shares = 0.1 * 0.9 ** np.arange(len(actors))[::-1]
+    shares[0] *= 10  # the first actor is where the average starts
+    np.testing.assert_allclose(agent.get_policy()["weights"], shares @ actors, atol=1e-5)
+    assert abs(actors[-1] - shares @ actors).max() > 1e-3
+
+
+@pytest.mark.skipif(not onednn.is_available("cpu"), reason="This build of torch has no oneDNN.")
+def test_onednn_gives_the_plain_outputs_and_gradients():
+    inputs, results = torch.randn(33, 200, generator=torch.Generator().manual_seed(0)).requires_grad_(), []
+    for products in ("plain", "onednn"):
+        network = Network([200, 300, 250, 2], np.random.default_rng(0), products=products)
+        assert network.layers[0][0].numel() >= onednn.WORTHWHILE
+        output = network(inputs)
+        results.append([output, *torch.autograd.grad(output.square().sum(), [inputs, *network.parameters])])
+    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-5)
 
 
 def optimal_values(env, discount):

@@ -180,7 +180,8 @@ def test_matched_pairs_share_their_settings_and_ours_lose_their_extras(tmp_path)
     ours, theirs = (entry.plan.config for entry in pair)
     assert ours.run == theirs.run and ours.run.envs == 12
     assert ours.agent.learning_rate == ours.agent.actor_learning_rate == theirs.agent.learning_rate == 0.0042
-    assert (ours.agent.max_value, ours.agent.saturation_penalty, theirs.agent.weight_decay) == (None, 0, 0)
+    assert (ours.agent.max_value, ours.agent.saturation_penalty, ours.agent.policy_rate) == (None, 0, 1)
+    assert ours.agent.weight_decay == theirs.agent.weight_decay == 0.1
     assert ours.agent.updates_per_step * 12 == pytest.approx(theirs.agent.updates_per_round(12))
 
 

@@ -71,6 +71,7 @@ def small_budgets(monkeypatch, tmp_path):
     monkeypatch.setitem(presets.TRAINING_TASK, "episode_seconds", 0.6)
     monkeypatch.chdir(tmp_path)
     shutil.copy(ROOT / "urdf/arm3.urdf", "my_arm.urdf")
+    shutil.copytree(ROOT / "examples", "examples")
 
 
 def run_page(text, some_run):

@@ -43,7 +43,7 @@ _CHOICES = {
     "final_epsilon": Range(0.003, 0.3),
     "exploration_fraction": Range(0.02, 0.8),
 }
-# Each side also has a setting that the other lacks.
+# One more for each side: ours has a learning rate for the actor alone, and theirs gains more from decay.
 _OUR_ACTOR = {"actor_learning_rate": Range(3e-4, 3e-2)}
 _THEIR_ACTOR = {"weight_decay": Range(0.0, 0.2, log=False)}
 
