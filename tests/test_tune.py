@@ -64,6 +64,17 @@ def test_a_study_goes_on_with_the_trial_that_was_cut_short_and_repeats_no_other(
     assert len(set(tried)) == 6
 
 
+def test_the_first_trials_stay_near_the_best_so_far(tmp_path):
+    space = {"rate": Range(1e-6, 1e6), "count": Range(0, 1000, log=False)}
+    with open_study(tmp_path / "study", space, seed=0) as study:
+        study.begin({}, {"rate": 1.0, "count": 1000})
+        for value in range(10):
+            study.tell(study.ask(), value, "", failed=False)
+        rates, counts = zip(*(trial.params.values() for trial in study.finished()), strict=True)
+    assert len(set(rates)) == 10 and 1e-4 < min(rates) < 1 < max(rates) < 1e4
+    assert 700 < min(counts) < max(counts) == 1000
+
+
 def test_a_search_resumes_and_writes_what_train_takes(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))  # core locks of its own
     start, out = tmp_path / "start.toml", tmp_path / "best.toml"

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from reacharm.agents import config as ours
 from reacharm.agents.baselines import config as theirs
 from reacharm.common.errors import InputError
@@ -89,6 +91,17 @@ def space_for(config: Config) -> Space:
         name: Range(min(low, point[name]), max(high, point[name]), log and point[name] > 0)
         for name, (low, high, log) in space.items()
     }
+
+
+def nearby(point: Mapping[str, Any], space: Space, random: np.random.Generator) -> dict[str, Any]:
+    """`point` with each value moved by about a tenth of its range."""
+    moved = {}
+    for name, (low, high, log) in space.items():
+        step = random.normal(0, 0.1)
+        value = point[name] * (high / low) ** step if log else point[name] + (high - low) * step
+        value = min(max(value, low), high)
+        moved[name] = round(value) if isinstance(low, int) and isinstance(high, int) else value
+    return moved
 
 
 def point_of(config: Config) -> dict[str, Any]:

@@ -7,13 +7,17 @@ from pathlib import Path
 from typing import Any
 
 import filelock
+import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
 from optuna.storages.journal import JournalFileBackend
 from optuna.trial import FrozenTrial, TrialState
 
 from reacharm.common.errors import InputError
-from reacharm.experiments.tuning.spaces import Space
+from reacharm.experiments.tuning.spaces import Space, nearby
+
+NEARBY_TRIALS = 12
+"""The first trials stay near the best so far, as a point drawn from the whole space seldom learns at all."""
 
 
 class Study:
@@ -23,9 +27,9 @@ class Study:
             storage=storage, study_name="tune", direction="minimize", load_if_exists=True
         )
         # A study doesn't keep its sampler's state, so the same seed again would repeat the same trials.
-        self.optuna.sampler = optuna.samplers.TPESampler(
-            seed=(seed + 7919 * len(self.optuna.trials)) % 2**32, multivariate=True, constant_liar=True
-        )
+        seed = (seed + 7919 * len(self.optuna.trials)) % 2**32
+        self.optuna.sampler = optuna.samplers.TPESampler(seed=seed, multivariate=True, constant_liar=True)
+        self._space, self._random = space, np.random.default_rng(seed)
         self._distributions: dict[str, BaseDistribution] = {
             name: IntDistribution(low, high, log)
             if isinstance(low, int) and isinstance(high, int)
@@ -50,6 +54,10 @@ class Study:
             self.optuna.tell(cut_short.number, state=TrialState.FAIL)
 
     def ask(self) -> optuna.Trial:
+        trials = self.optuna.get_trials(deepcopy=False)
+        if len(trials) < NEARBY_TRIALS and all(trial.state != TrialState.WAITING for trial in trials):
+            centre = self.optuna.best_trial if self.finished() else trials[0]
+            self.optuna.enqueue_trial(nearby(centre.params, self._space, self._random))
         return self.optuna.ask(self._distributions)
 
     def tell(self, trial: optuna.Trial, value: float, outcome: str, failed: bool) -> None:
