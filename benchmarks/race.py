@@ -16,9 +16,10 @@ RACES = {
     "arm3": {"agents": ["ddpg", "td3", *PEERS, "classical"]},
     "kuka": {"agents": ["ddpg"], "configs": FOR_MANY_JOINTS, "urdf": "kuka"},
     "xarm6": {"agents": ["ddpg"], "configs": FOR_MANY_JOINTS, "urdf": "xarm6"},
-    "dqn": {"agents": ["dqn", "sb3-dqn"]},
-    # It is stopped once it has had over 30 times as long as ours needs.
-    "stock": {"agents": ["sb3-ddpg:stock"], "seconds": 130, "validate_every": 2000},
+    "dqn": {"agents": ["dqn", "sb3-dqn"], "cores": 1},
+    # One env leaves it no use for a second core. It is stopped long after 30 times our time, and three
+    # seeds that never get there settle the median of five.
+    "stock": {"agents": ["sb3-ddpg:stock"], "cores": 1, "seconds": 180, "validate_every": 4000, "seeds": 3},
 }
 OURS, NO_PEER = ("ddpg", "dqn"), ("ddpg", "td3", "dqn", "classical")
 
@@ -26,10 +27,8 @@ parser = options(__doc__, seeds=5)
 asked = parser.parse_args()
 rows = []
 for race in asked.only or RACES:
-    each_run = {"cores": 2 if asked.jobs == 1 else 1, "validation_episodes": 64, "video": False}
-    results = compare(
-        **RACES[race], **each_run, seeds=asked.seeds, jobs=asked.jobs, out=asked.out / race
-    ).results
+    usual = {"seeds": asked.seeds, "jobs": asked.jobs, "cores": 2, "validation_episodes": 64, "video": False}
+    results = compare(**usual | RACES[race], out=asked.out / race).results
     print(as_text(results), end="\n\n", flush=True)
     medians = {
         name: entry["summary"]["seconds_to_95"]["median"] or math.inf

@@ -69,20 +69,20 @@ class OffPolicyBaselineConfig(BaselineConfig):
 
 class SB3DDPGConfig(OffPolicyBaselineConfig):
     presets: ClassVar[dict[str, Values]] = {"stock": _STOCK_DDPG}
-    run_defaults: ClassVar[Values] = {"steps": 120_000, "envs": 40}
+    run_defaults: ClassVar[Values] = {"steps": 47_000, "envs": 62}
 
     name: str = "sb3-ddpg"
-    discount: float = Field(0.74, ge=0, le=1)
-    hidden: tuple[PositiveInt, ...] = (49, 49, 49, 49)
-    learning_rate: PositiveFloat = 4.8e-3
-    batch_size: int = Field(190, ge=2)
-    weight_decay: NonNegativeFloat = 0.04
-    updates_per_step: PositiveFloat = 0.1
-    warmup_steps: Count = Field(480, ge=0)
-    target_rate: float = Field(0.41, gt=0, le=1)
-    actor_delay: PositiveInt = 1
-    noise_scale: NonNegativeFloat = 0.32
-    noise_spread: float = Field(20.0, ge=1)
+    discount: float = Field(0.54, ge=0, le=1)
+    hidden: tuple[PositiveInt, ...] = (49, 49, 49)
+    learning_rate: PositiveFloat = 9.4e-3
+    batch_size: int = Field(230, ge=2)
+    weight_decay: NonNegativeFloat = 0.015
+    updates_per_step: PositiveFloat = 0.074
+    warmup_steps: Count = Field(360, ge=0)
+    target_rate: float = Field(0.3, gt=0, le=1)
+    actor_delay: PositiveInt = 2
+    noise_scale: NonNegativeFloat = 0.15
+    noise_spread: float = Field(1.0, ge=1)
 
 
 class SB3TD3Config(SB3DDPGConfig):
@@ -91,7 +91,6 @@ class SB3TD3Config(SB3DDPGConfig):
     }
 
     name: str = "sb3-td3"
-    actor_delay: PositiveInt = 2
     smoothing_noise: NonNegativeFloat = 0.02
     smoothing_limit: NonNegativeFloat = 0.05
 
