@@ -5,14 +5,13 @@ They have the settings of their stable-baselines3 namesakes, and so the same sea
 
 import math
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from reacharm.agents.agent import Setup
 from reacharm.agents.baselines.algorithms import SB3DDPG, SB3PPO
 from reacharm.agents.baselines.baseline import Baseline
-from reacharm.agents.baselines.config import SB3DDPGConfig, SB3PPOConfig
 from reacharm.common.state import State
 
 
@@ -45,13 +44,7 @@ class _InJax(Baseline):
         return {"policy_kwargs": own | policy, "seed": self.setup.seed}
 
 
-class SBXDDPGConfig(SB3DDPGConfig):
-    pass
-
-
 class SBXDDPG(_InJax, SB3DDPG):
-    Config = SBXDDPGConfig
-
     def build(self) -> Any:
         import sbx
 
@@ -76,13 +69,7 @@ class SBXDDPG(_InJax, SB3DDPG):
         return optax.adamw(rate, weight_decay=weight_decay)
 
 
-class SBXPPOConfig(SB3PPOConfig):
-    run_defaults: ClassVar[dict[str, Any]] = {"steps": 157_000, "envs": 68}
-
-
 class SBXPPO(_InJax, SB3PPO):
-    Config = SBXPPOConfig
-
     def build(self) -> Any:
         import optax
         import sbx

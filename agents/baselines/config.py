@@ -163,25 +163,25 @@ class SB3PPOConfig(BaselineConfig):
             "normalise_reward": False,
         }
     }
-    run_defaults: ClassVar[Values] = {"steps": 157_000, "envs": 68}
+    run_defaults: ClassVar[Values] = {"steps": 260_000, "envs": 82}
 
     name: str = "sb3-ppo"
-    discount: float = Field(0.8, ge=0, le=1)
-    hidden: tuple[PositiveInt, ...] = (49, 49, 49)
-    learning_rate: PositiveFloat = 4e-3
-    batch_size: int = Field(306, ge=2)
-    weight_decay: NonNegativeFloat = 0.025
-    rollout_steps: Count = Field(985, ge=2, le=10**7)
+    discount: float = Field(0.85, ge=0, le=1)
+    hidden: tuple[PositiveInt, ...] = (47, 47, 47)
+    learning_rate: PositiveFloat = 0.0117
+    batch_size: int = Field(723, ge=2)
+    weight_decay: NonNegativeFloat = 0.07
+    rollout_steps: Count = Field(874, ge=2, le=10**7)
     """Env steps between one round of updates and the next."""
-    epochs: PositiveInt = 2
+    epochs: PositiveInt = 1
     """Passes over each rollout."""
-    gae_lambda: float = Field(0.69, ge=0, le=1)
+    gae_lambda: float = Field(0.64, ge=0, le=1)
     """λ: 0 takes advantages from the critic alone, and 1 from the rewards alone."""
-    clip_range: PositiveFloat = 0.36
+    clip_range: PositiveFloat = 0.4
     """How far an update may change an action's probability, as a fraction."""
-    entropy_weight: NonNegativeFloat = 0.003
+    entropy_weight: NonNegativeFloat = 0.0
     """The reward for staying random."""
-    initial_noise: PositiveFloat = 0.27
+    initial_noise: PositiveFloat = 0.28
     """The actions' standard deviation at the start."""
     activation: Literal["relu", "tanh"] = "relu"
     """The function between layers."""
