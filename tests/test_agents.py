@@ -201,7 +201,7 @@ def test_our_adam_takes_the_steps_of_torchs():
 
 def test_bfloat16_learns_near_float32_and_acts_in_it():
     plain, coarse = (
-        Network([20, 400, 300, 2], np.random.default_rng(0), bfloat16=on) for on in (False, True)
+        Network([20, 400, 300, 2], np.random.default_rng(0), products=each) for each in ("plain", "bfloat16")
     )
     inputs = torch.randn(64, 20, generator=torch.Generator().manual_seed(0))
     exact, rough = (torch.autograd.grad(net(inputs).sum(), net.parameters[2])[0] for net in (plain, coarse))

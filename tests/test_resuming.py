@@ -215,7 +215,7 @@ def test_a_baseline_starts_over_but_never_once_finished(tmp_path):
 
 @pytest.mark.parametrize(
     ("network", "step", "cause"),
-    [("critic", 120, "diverged"), ("actor", 120, "actions"), ("actor", 196, "weights")],
+    [("critic", 120, "diverged"), ("actor", 120, "actions"), ("policy", 196, "weights")],
 )
 def test_divergence_stops_the_run_and_keeps_the_best_policy(network, step, cause, tmp_path, monkeypatch):
     learn, best = DDPG.learn, []

@@ -89,9 +89,18 @@ class SB3TD3Config(SB3DDPGConfig):
     presets: ClassVar[dict[str, Values]] = {
         "stock": _STOCK_DDPG | {"actor_delay": 2, "smoothing_noise": 0.2, "smoothing_limit": 0.5}
     }
+    run_defaults: ClassVar[Values] = {"steps": 41_000, "envs": 55}
 
     name: str = "sb3-td3"
-    smoothing_noise: NonNegativeFloat = 0.02
+    discount: float = Field(0.6, ge=0, le=1)
+    hidden: tuple[PositiveInt, ...] = (62, 62, 62)
+    learning_rate: PositiveFloat = 0.021
+    batch_size: int = Field(274, ge=2)
+    weight_decay: NonNegativeFloat = 0.0
+    updates_per_step: PositiveFloat = 0.127
+    target_rate: float = Field(0.16, gt=0, le=1)
+    noise_scale: NonNegativeFloat = 0.115
+    smoothing_noise: NonNegativeFloat = 0.007
     smoothing_limit: NonNegativeFloat = 0.05
 
 
@@ -106,13 +115,22 @@ class SB3SACConfig(OffPolicyBaselineConfig):
             "target_entropy": -1.0,
         }
     }
+    run_defaults: ClassVar[Values] = {"steps": 41_000, "envs": 57}
 
     name: str = "sb3-sac"
+    discount: float = Field(0.63, ge=0, le=1)
+    hidden: tuple[PositiveInt, ...] = (56, 56, 56)
+    learning_rate: PositiveFloat = 0.0125
+    batch_size: int = Field(239, ge=2)
+    weight_decay: NonNegativeFloat = 0.046
+    updates_per_step: PositiveFloat = 0.07
+    warmup_steps: Count = Field(410, ge=0)
+    target_rate: float = Field(0.126, gt=0, le=1)
     critics: int = Field(1, ge=1, le=10)
     """How many critics there are, of which the lowest is believed."""
-    initial_temperature: PositiveFloat = 0.01
+    initial_temperature: PositiveFloat = 0.03
     """The weight on entropy at the start. SAC then adjusts it."""
-    target_entropy: float = -2.0
+    target_entropy: float = -2.4
     """The entropy that SAC aims for, for each dimension of the action."""
 
 
