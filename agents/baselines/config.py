@@ -149,12 +149,16 @@ class SB3DQNConfig(OffPolicyBaselineConfig, DiscreteConfig):
             "exploration_fraction": 0.1,
         }
     }
-    run_defaults: ClassVar[Values] = {"steps": 200_000}
+    run_defaults: ClassVar[Values] = {"steps": 313_000, "envs": 62}
 
     name: str = "sb3-dqn"
-    hidden: tuple[PositiveInt, ...] = (128, 128)
-    learning_rate: PositiveFloat = 3e-3
-    batch_size: int = Field(256, ge=2)
+    discount: float = Field(0.64, ge=0, le=1)
+    hidden: tuple[PositiveInt, ...] = (98, 98)
+    learning_rate: PositiveFloat = 4.7e-3
+    batch_size: int = Field(276, ge=2)
+    updates_per_step: PositiveFloat = 0.074
+    target_rate: float = Field(0.23, gt=0, le=1)
+    final_epsilon: float = Field(0.017, ge=0, le=1)
     levels: int = Field(7, ge=2, le=1001)
     target_interval: PositiveInt = 2
     max_gradient_norm: PositiveFloat = 10.0
