@@ -9,14 +9,14 @@ from sbx_agents import SBXDDPG, SBXPPO
 from reacharm.experiments import compare
 from reacharm.experiments.comparison.tables import as_text
 
-# The quickest peers on arm3, tuned again on the KUKA. Nobody was tuned on the xArm6.
-FOR_MANY_JOINTS = sorted(Path(__file__).with_name("peers").glob("*.toml"))
+# The quickest peer, tuned again on the KUKA. Nobody was tuned on the xArm6.
+FOR_MANY_JOINTS = Path(__file__).with_name("sb3-ddpg-kuka.toml")
 PEERS = ["sb3-ddpg", "sb3-td3", "sb3-sac", "sb3-ppo", SBXDDPG, SBXPPO]
 RACES = {
     "arm3": {"agents": ["ddpg", "td3", *PEERS, "classical"]},
-    "kuka": {"agents": ["ddpg"], "configs": FOR_MANY_JOINTS, "urdf": "kuka"},
-    "xarm6": {"agents": ["ddpg"], "configs": FOR_MANY_JOINTS, "urdf": "xarm6"},
-    "dqn": {"agents": ["dqn", "sb3-dqn"], "cores": 1},
+    "kuka": {"agents": ["ddpg"], "configs": [FOR_MANY_JOINTS], "urdf": "kuka"},
+    "xarm6": {"agents": ["ddpg"], "configs": [FOR_MANY_JOINTS], "urdf": "xarm6"},
+    "dqn": {"agents": ["dqn", "sb3-dqn"], "cores": 1, "seconds": 120},
     # One env leaves it no use for a second core. It is stopped long after 30 times our time, and three
     # seeds that never get there settle the median of five.
     "stock": {"agents": ["sb3-ddpg:stock"], "cores": 1, "seconds": 180, "validate_every": 4000, "seeds": 3},
