@@ -18,6 +18,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from itertools import count
+from multiprocessing.connection import wait
 from typing import IO, Any
 
 import cloudpickle
@@ -25,6 +26,8 @@ import psutil
 
 from reacharm.common.errors import InputError, MachineError, RunError
 from reacharm.common.startup import child_environment, collect_garbage_seldom
+
+_AWAKE_SECONDS = 0.005 if os.name == "posix" else 0.0  # Windows cannot poll a pipe
 
 
 def usable_cores() -> int:
@@ -118,7 +121,7 @@ class Worker(Host):
         return super().create(_unpack_and_call, packed)
 
     def post(self, request: Any) -> None:
-        message = pickle.dumps(request)
+        message = pickle.dumps(request, pickle.HIGHEST_PROTOCOL)
         with suppress(OSError, ValueError):  # a dead worker shows in `receive`
             self._requests.write(message)
             self._requests.flush()
@@ -141,7 +144,7 @@ class Worker(Host):
     def _read_reply(self) -> Any:
         self._awaiting_reply = False
         try:
-            return pickle.load(self._replies)
+            return _next_message(self._replies)
         except (EOFError, ValueError, pickle.UnpicklingError):
             self.close()
             raise MachineError(
@@ -154,6 +157,14 @@ def hosts(cores: int) -> Iterator[list[Host]]:
     """This process, and a worker for each further core."""
     with ExitStack() as stack:
         yield [Host(), *(stack.enter_context(closing(Worker())) for _ in range(cores - 1))]
+
+
+def _next_message(pipe: IO[bytes]) -> Any:
+    """Stay awake for a moment first: waking up takes as long as a step, and often lands on a busy core."""
+    until = time.perf_counter() + _AWAKE_SECONDS
+    while time.perf_counter() < until and not wait([pipe.fileno()], timeout=0):
+        os.sched_yield()
+    return pickle.load(pipe)
 
 
 def _stop(process: "subprocess.Popen[bytes]") -> None:
@@ -205,9 +216,9 @@ def _serve_parent() -> None:
     objects = _Objects()
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
         while True:
-            key, method, arguments = pickle.load(sys.stdin.buffer)
+            key, method, arguments = _next_message(sys.stdin.buffer)
             try:
-                reply = pickle.dumps((objects.serve(key, method, arguments), None))
+                reply = pickle.dumps((objects.serve(key, method, arguments), None), pickle.HIGHEST_PROTOCOL)
             except Exception as error:
                 reply = _error_reply(error)
             if method is not None:
