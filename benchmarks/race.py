@@ -12,13 +12,13 @@ from reacharm.experiments.comparison.tables import as_text
 OURS = ("ddpg", "dqn", "td3", "classical")
 PEERS = ("sb3-ddpg", "sb3-td3", "sb3-sac", "sb3-ppo", SBXDDPG, SBXPPO)
 ONE_CORE, TWO_CORES = {"cores": 1, "seeds": 3}, {"cores": 2, "seeds": 5}
-# The quickest peer, tuned again on the KUKA. Nobody was tuned on the xArm6.
+# The quickest of stable-baselines3, tuned again on the KUKA. Nobody was tuned on the xArm6.
 MANY_JOINTS = {"agents": ["ddpg"], "configs": [Path(__file__).with_name("sb3-ddpg-kuka.toml")], "seconds": 15}
 RACES = {
     "everyone": ONE_CORE | {"agents": ["ddpg", "td3", *PEERS, "classical"]},
     "dqn": ONE_CORE | {"agents": ["dqn", "sb3-dqn"], "seconds": 120},
     "stock": ONE_CORE | {"agents": ["sb3-ddpg:stock"], "seconds": 180, "validate_every": 4000},
-    "arm3": TWO_CORES | {"agents": ["ddpg", "sb3-ddpg"]},
+    "arm3": TWO_CORES | {"agents": ["ddpg", "sb3-ddpg", SBXDDPG]},
     "kuka": TWO_CORES | MANY_JOINTS | {"urdf": "kuka"},
     "xarm6": TWO_CORES | MANY_JOINTS | {"urdf": "xarm6"},
 }
