@@ -94,9 +94,7 @@ class SB3TD3Config(SB3DDPGConfig):
     name: str = "sb3-td3"
     discount: float = Field(0.6, ge=0, le=1)
     hidden: tuple[PositiveInt, ...] = (62, 62, 62)
-    learning_rate: PositiveFloat = 0.021
     batch_size: int = Field(274, ge=2)
-    weight_decay: NonNegativeFloat = 0.0
     updates_per_step: PositiveFloat = 0.127
     target_rate: float = Field(0.16, gt=0, le=1)
     noise_scale: NonNegativeFloat = 0.115
