@@ -47,16 +47,22 @@ class DQN(OffPolicyAgent):
         # The target is r + γ·max Q'(s', a'), by a network that holds still while this one learns.
         with torch.no_grad():
             ahead = self.ratings(self.target, batch.next_observation)
-            chooser = self.ratings(self.network, batch.next_observation) if config.double else ahead
-            target = self.td_target(batch, self.q(ahead, chooser.argmax(dim=2)))
-        predicted = self.q(self.ratings(self.network, batch.observation), batch.action)
+            if config.double:
+                value = self.q(ahead, self.ratings(self.network, batch.next_observation).argmax(dim=2))
+            else:
+                value = ahead.amax(dim=2).mean(dim=1)
+            target = self.td_target(batch, value)
+        if config.head == "flat" and not config.dueling:  # one output of hundreds is all that counts
+            predicted = self.network.output_at(batch.observation, batch.action[:, 0])
+        else:
+            predicted = self.q(self.ratings(self.network, batch.observation), batch.action)
         self.optimiser.minimise(self.td_loss(predicted, target), pace * config.learning_rate)
         if self.updates % config.target_interval == 0:
             self.target.follow(self.network, config.target_rate)
 
     @torch.inference_mode()
     def best_choices(self, observations: Array) -> Array:
-        return self.ratings(self.network, self.inputs(observations)).argmax(dim=2).cpu().numpy()
+        return self.ratings(self.network, self.inputs(observations)).cpu().numpy().argmax(axis=2)
 
     def act(self, observations: Array) -> Array:
         return self.choices.to_actions(self.best_choices(observations))

@@ -4,33 +4,28 @@ On networks this small, the cost of each call outweighs the arithmetic. So all o
 in one vector, and an optimiser step or a target update is a few calls however many layers there are.
 """
 
-import math
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Literal
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.adamw import adamw
 
-from reacharm.agents import onednn
 from reacharm.common.state import State
 
-Products = Literal["plain", "onednn", "bfloat16"]
+_USUAL: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
 
 
 class Network:
     """Linear layers with ReLU between them."""
 
     def __init__(
-        self,
-        sizes: Sequence[int],
-        random: np.random.Generator,
-        device: str = "cpu",
-        products: Products = "plain",
+        self, sizes: Sequence[int], random: np.random.Generator, device: str = "cpu", bfloat16: bool = False
     ) -> None:
-        """`products` is how layers multiply while learning. Acting is plain, so it suits any machine."""
-        self.sizes, self._products = sizes, products
+        """`bfloat16` is for learning. Acting stays in 32 bits, so it suits any machine."""
+        self.sizes, self._bfloat16 = sizes, bfloat16
         # Each layer is a matrix whose last row is the bias, drawn as torch.nn.Linear draws it.
         blocks = [
             random.uniform(-1, 1, (inputs + 1, outputs)) / inputs**0.5 for inputs, outputs in pairwise(sizes)
@@ -46,17 +41,16 @@ class Network:
 
     def __call__(self, values: Tensor) -> Tensor:
         """(batch, inputs) to (batch, outputs)."""
-        products = "plain" if torch.is_inference_mode_enabled() else self._products
-        addmm = onednn.addmm if products == "onednn" else torch.addmm
-        for matrix, bias in self.layers[:-1]:
-            if products == "bfloat16":  # weights and outputs stay float32
-                values, matrix, bias = values.bfloat16(), matrix.bfloat16(), bias.bfloat16()
-            values = addmm(bias, values, matrix).relu_()
         matrix, bias = self.layers[-1]
-        return addmm(bias, values.float(), matrix)
+        return torch.addmm(bias, self._last_hidden(values), matrix)
+
+    def output_at(self, values: Tensor, columns: Tensor) -> Tensor:
+        """Each row's output in its own column, (batch,), without working out the others."""
+        matrix, bias = self.layers[-1]
+        return (self._last_hidden(values) * matrix.T.index_select(0, columns)).sum(dim=1) + bias[columns]
 
     def copy(self) -> "Network":
-        twin = Network(self.sizes, np.random.default_rng(0), str(self.weights.device), self._products)
+        twin = Network(self.sizes, np.random.default_rng(0), str(self.weights.device), self._bfloat16)
         twin.weights.copy_(self.weights)
         return twin
 
@@ -70,37 +64,38 @@ class Network:
     def set_state(self, state: State) -> None:
         self.weights.copy_(torch.tensor(state["weights"]).view_as(self.weights))
 
+    def _last_hidden(self, values: Tensor) -> Tensor:
+        rounds = self._bfloat16 and not torch.is_inference_mode_enabled()
+        for matrix, bias in self.layers[:-1]:
+            if rounds:  # weights and outputs stay float32
+                values, matrix, bias = values.bfloat16(), matrix.bfloat16(), bias.bfloat16()
+            values = torch.addmm(bias, values, matrix).relu_()
+        return values.float() if rounds else values
+
 
 class Adam:
-    """The same steps as `torch.optim.AdamW`, which takes a second to start and longer for each step."""
+    """torch's AdamW as a function. Its class takes a second to start, and longer for each step."""
 
     def __init__(
         self, network: Network, weight_decay: float = 0.0, max_gradient_norm: float | None = None
     ) -> None:
         self._network, self._decay, self._max_norm = network, weight_decay, max_gradient_norm
         self._mean, self._square = torch.zeros_like(network.weights), torch.zeros_like(network.weights)
-        self._steps = 0
+        self._steps = network.weights.new_zeros(())
 
     def minimise(self, loss: Tensor, learning_rate: float) -> None:
         """Take one step down the gradient of `loss`, changing this network alone."""
         gradient = torch.cat([part.ravel() for part in torch.autograd.grad(loss, self._network.parameters)])
         if self._max_norm is not None:
             gradient *= (self._max_norm / (gradient.norm() + 1e-6)).clamp(max=1)
-        if self._decay:
-            self._network.weights.mul_(1 - learning_rate * self._decay)
-        self._steps += 1
-        self._mean.lerp_(gradient, 1 - 0.9)
-        self._square.lerp_(gradient.square_(), 1 - 0.999)
-        # Both averages start at zero, which makes the early ones too small by these factors.
-        mean_bias, root_bias = 1 - 0.9**self._steps, math.sqrt(1 - 0.999**self._steps)
-        # A dead unit leaves exact zeros, whose square root takes a slow path.
-        spread = self._square.add(1e-30).sqrt_().add_(1e-8 * root_bias)
-        self._network.weights.addcdiv_(self._mean, spread, value=-learning_rate * root_bias / mean_bias)
+        tensors = [self._network.weights], [gradient], [self._mean], [self._square], [], [self._steps]
+        adamw(*tensors, fused=True, lr=learning_rate, weight_decay=self._decay, **_USUAL)
 
     def get_state(self) -> State:
-        return {"mean": self._mean.cpu().numpy(), "square": self._square.cpu().numpy(), "steps": self._steps}
+        averages = {"mean": self._mean.cpu().numpy(), "square": self._square.cpu().numpy()}
+        return averages | {"steps": int(self._steps)}
 
     def set_state(self, state: State) -> None:
         self._mean.copy_(torch.tensor(state["mean"]))
         self._square.copy_(torch.tensor(state["square"]))
-        self._steps = state["steps"]
+        self._steps.fill_(state["steps"])

@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from contextlib import nullcontext
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -13,7 +14,7 @@ from torch.nn import functional
 from reacharm.agents import onednn
 from reacharm.agents.agent import Agent, Setup, Transitions
 from reacharm.agents.config import OffPolicyConfig
-from reacharm.agents.networks import Network, Products
+from reacharm.agents.networks import Network
 from reacharm.agents.replay import Replay
 from reacharm.common.arrays import Array
 from reacharm.common.errors import InputError, RunError
@@ -71,9 +72,11 @@ class OffPolicyAgent(Agent):
         )
         actions, rewards, discounts = map(self.tensor, (sample.action, sample.reward, sample.discount))
         columns = observations, actions, rewards, next_observations, discounts
-        for batch in zip(*(column.chunk(due) for column in columns), strict=True):
-            self.updates += 1
-            self.update(Batch(*batch), pace)
+        is_wide = max(config.hidden, default=0) >= onednn.WORTHWHILE
+        with onednn.products() if config.onednn and is_wide else nullcontext():
+            for batch in zip(*(column.chunk(due) for column in columns), strict=True):
+                self.updates += 1
+                self.update(Batch(*batch), pace)
 
     def remember(self, transitions: Transitions) -> None:
         self.replay.add(transitions)
@@ -94,10 +97,8 @@ class OffPolicyAgent(Agent):
         return loss
 
     def new_network(self, inputs: int, outputs: int) -> Network:
-        config, device = self.config, self.setup.device
-        products: Products = "onednn" if config.onednn and onednn.is_available(device) else "plain"
-        sizes = [inputs, *config.hidden, outputs]
-        return Network(sizes, self.random, device, "bfloat16" if config.bfloat16 else products)
+        sizes = [inputs, *self.config.hidden, outputs]
+        return Network(sizes, self.random, self.setup.device, self.config.bfloat16)
 
     def tensor(self, values: Array) -> Tensor:
         return torch.as_tensor(values, device=self.setup.device)

@@ -8,7 +8,6 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
 
-from reacharm.agents import onednn
 from reacharm.agents.agent import Setup, Transitions
 from reacharm.agents.choices import Choices
 from reacharm.agents.config import DDPGConfig, DQNConfig, QLearningConfig
@@ -20,6 +19,7 @@ from reacharm.agents.noise import Noise
 from reacharm.agents.q_learning import QLearning
 from reacharm.agents.td3 import TD3
 from reacharm.common.errors import InputError
+from reacharm.common.processor import favours_onednn
 from reacharm.experiments.gymnasium_problem import ReplayableEnvs, WellTyped
 from reacharm.experiments.loop import Loop
 
@@ -113,15 +113,31 @@ def test_the_kept_policy_is_a_running_average_of_the_actor():
     assert abs(actors[-1] - shares @ actors).max() > 1e-3
 
 
-@pytest.mark.skipif(not onednn.is_available("cpu"), reason="This build of torch has no oneDNN.")
-def test_onednn_gives_the_plain_outputs_and_gradients():
-    inputs, results = torch.randn(33, 200, generator=torch.Generator().manual_seed(0)).requires_grad_(), []
-    for products in ("plain", "onednn"):
-        network = Network([200, 300, 250, 2], np.random.default_rng(0), products=products)
-        assert network.layers[0][0].numel() >= onednn.WORTHWHILE
-        output = network(inputs)
-        results.append([output, *torch.autograd.grad(output.square().sum(), [inputs, *network.parameters])])
-    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-5)
+@pytest.mark.parametrize(("agent_type", "config_type"), [(DDPG, DDPGConfig), (DQN, DQNConfig)])
+def test_onednn_gives_the_plain_update_and_leaves_torch_as_it_was(agent_type, config_type):
+    """Adam's first mean is the gradient. Only processors that get oneDNN by default must keep 32 bits."""
+    space, random, gradients = Box(-1, 1, (2,), np.float32), np.random.default_rng(0), []
+    first, action, second = random.uniform(-1, 1, (3, 64, 2)).astype(np.float32)
+    for fast in (False, True):
+        config = config_type(hidden=(200, 300), onednn=fast, warmup_steps=0, updates_per_step=1.0)
+        agent = agent_type(config, Setup(space, space, envs=64, steps=100))
+        agent.remember(Transitions(first, action, first[:, 0], second, *np.zeros((2, 64), bool)))
+        agent.learn(1)
+        gradients.append(agent.get_state()["critic0_adam" if agent_type is DDPG else "adam"]["mean"])
+    error = np.linalg.norm(gradients[1] - gradients[0]) / np.linalg.norm(gradients[0])
+    assert error < (1e-5 if favours_onednn() else 0.1)
+    assert torch.backends.mkldnn.matmul.fp32_precision == "none"
+
+
+def test_one_output_of_each_row_has_the_value_and_gradients_that_it_has_among_all():
+    random = np.random.default_rng(0)
+    network, inputs = Network([4, 16, 9], random), torch.tensor(random.normal(size=(50, 4))).float()
+    columns = torch.tensor(random.integers(9, size=50))
+    results = [
+        [output, *torch.autograd.grad(output.square().sum(), network.parameters)]
+        for output in (network.output_at(inputs, columns), network(inputs)[range(50), columns])
+    ]
+    torch.testing.assert_close(*results)
 
 
 def optimal_values(env, discount):
@@ -201,7 +217,7 @@ def test_our_adam_takes_the_steps_of_torchs():
 
 def test_bfloat16_learns_near_float32_and_acts_in_it():
     plain, coarse = (
-        Network([20, 400, 300, 2], np.random.default_rng(0), products=each) for each in ("plain", "bfloat16")
+        Network([20, 400, 300, 2], np.random.default_rng(0), bfloat16=each) for each in (False, True)
     )
     inputs = torch.randn(64, 20, generator=torch.Generator().manual_seed(0))
     exact, rough = (torch.autograd.grad(net(inputs).sum(), net.parameters[2])[0] for net in (plain, coarse))
