@@ -33,6 +33,10 @@ class Measurement(NamedTuple):
     tip_velocity: Floats
 
 
+Steering = tuple[Floats, Floats]
+"""What `Controller.steer` gives."""
+
+
 class Controller:
     """What it must remember, its caller carries from step to step: the goal (see `guides`) and a memory.
 
@@ -75,7 +79,7 @@ class Controller:
     def measure(self, q: Floats, qd: Floats) -> Measurement:
         return Measurement(q, qd, *self.arm.tip_state(q, qd))
 
-    def steer(self, q: Floats, goal: Floats) -> tuple[Floats, Floats]:
+    def steer(self, q: Floats, goal: Floats) -> Steering:
         """Each joint's time to go, and the course.
 
         A time to go is an error in seconds at cruising speed, which puts all joints on one scale. The course
@@ -87,13 +91,19 @@ class Controller:
             course = course + goal[:, self._goal_speeds] / self._speed
         return time_to_go, course
 
-    def observe(self, now: Measurement, goal: Floats, memory: Floats) -> Array:
-        """Observations (arms, size), float32. An error comes at several scales, as a network cannot zoom."""
+    def observe(
+        self, now: Measurement, goal: Floats, memory: Floats, steering: Steering | None = None
+    ) -> Array:
+        """Observations (arms, size), float32. An error comes at several scales, as a network cannot zoom.
+
+        `steering` saves time for a caller who has it already.
+        """
         speed = now.qd / self._speed
         parts = [self._difference(now.q, self._middle) / self._half_range, speed]
-        parts += (
-            self._joint_features(now, speed, goal) if self.guided else self._tip_features(now, speed, goal)
-        )
+        if self.guided:
+            parts += self._joint_features(steering or self.steer(now.q, goal), speed, goal)
+        else:
+            parts += self._tip_features(now, speed, goal)
         if self.config.control != "computed-torque" or not self.guided:
             parts += [np.sin(now.q), np.cos(now.q)]  # what gravity, inertia and the tip's place depend on
         if self.memory_size:
@@ -117,8 +127,8 @@ class Controller:
     def close(self) -> None:
         self.simulator.close()
 
-    def _joint_features(self, now: Measurement, speed: Floats, goal: Floats) -> list[Floats]:
-        error, course = self.steer(now.q, goal)
+    def _joint_features(self, steering: Steering, speed: Floats, goal: Floats) -> list[Floats]:
+        error, course = steering
         fine = np.tanh(error / self.scales.fine_time)
         features = [error / self.scales.time, course, fine, np.tanh(3 * (course - speed))]
         if self._goal_speeds is not None:

@@ -9,10 +9,11 @@ import numpy as np
 from reacharm.common.arrays import Array, Flags, Floats
 from reacharm.common.errors import InputError, unknown_name
 from reacharm.envs.checks import finite_array
-from reacharm.envs.controller import Controller, Measurement, length_of
+from reacharm.envs.controller import Controller, Measurement, Steering, length_of
 from reacharm.envs.guides import FollowingGuide
 from reacharm.envs.rewards import REWARDS, Outcome, Reward
 from reacharm.robot.orientation import angle_between
+from reacharm.robot.vectors import compiled
 
 REST_SPEED = 0.1
 """Metres a second below which the tip is at rest."""
@@ -54,6 +55,7 @@ class Verdict(NamedTuple):
     terms: Mapping[str, Floats]
     arrival: Arrival
     terminated: Flags
+    steering: Steering | None
 
 
 class Judge:
@@ -68,8 +70,8 @@ class Judge:
         config, guide, velocity = self._controller.config, self._controller.guide, now.tip_velocity
         if isinstance(guide, FollowingGuide):
             velocity = velocity - goal[:, guide.velocity]
-        distance, angle = length_of(goal[:, :3] - now.tip), None
-        is_success = (length_of(velocity) < REST_SPEED) & (distance <= config.tolerance)
+        distance, is_success = _distance_and_success(goal, now.tip, velocity, config.tolerance)
+        angle = None
         if config.angle_tolerance:
             angle = angle_between(self._controller.arm.tip_orientation(now.q), goal[:, 3:7])
             is_success &= angle <= np.radians(config.angle_tolerance)
@@ -78,7 +80,8 @@ class Judge:
     def judge(self, facts: Facts, goal: Floats) -> Verdict:
         controller, now = self._controller, facts.now
         velocity, distance, angle, is_success = arrival = self.arrival(now, goal)
-        time_to_go, course = controller.steer(now.q, goal) if controller.guided else (None, None)
+        steering = controller.steer(now.q, goal) if controller.guided else None
+        time_to_go, course = steering or (None, None)
         measured = now.q, now.qd, now.tip, velocity, goal[:, :3], distance, angle, time_to_go, course
         done = facts.action, facts.torque_change, facts.contact, is_success
         outcome = Outcome(*measured, *done, controller.scales, controller.config.tolerance)
@@ -88,7 +91,7 @@ class Judge:
         if self._is_users:
             terms = {name: finite_array("reward", term, distance.shape) for name, term in terms.items()}
         terminated = is_success & controller.config.terminate_on_success
-        return Verdict(sum(terms.values(), np.zeros(len(goal))), terms, arrival, terminated)
+        return Verdict(sum(terms.values(), np.zeros(len(goal))), terms, arrival, terminated, steering)
 
     # What hindsight relabelling asks of an env: see `agents.hindsight.Goals`.
 
@@ -105,3 +108,11 @@ class Judge:
 
     def _unpack(self, facts: Array) -> Facts:
         return Facts.unpack(facts, self._controller.arm.joint_count)
+
+
+@compiled
+def _distance_and_success(
+    goal: Floats, tip: Floats, velocity: Floats, tolerance: float
+) -> tuple[Floats, Flags]:
+    distance = length_of(goal[:, :3] - tip)
+    return distance, (distance <= tolerance) & (length_of(velocity) < REST_SPEED)

@@ -10,12 +10,13 @@ from reacharm.common.errors import InputError, unknown_name
 from reacharm.common.state import State
 from reacharm.envs.checks import checked_target, finite_array, pose_within_limits
 from reacharm.envs.config import PERIOD, TaskConfig
-from reacharm.envs.controller import Controller, Measurement
+from reacharm.envs.controller import Controller, Measurement, Steering
 from reacharm.envs.episodes import Episodes
 from reacharm.envs.judge import Arrival, Facts, Judge
 from reacharm.envs.plant import Plant, VariedPlant
 from reacharm.envs.rewards import Reward
 from reacharm.robot.arm import Arm
+from reacharm.robot.vectors import compiled
 
 RESET_OPTIONS = ("q", "qd", "target", "path")
 Info = dict[str, Any]
@@ -66,10 +67,8 @@ class ReachTask:
         action = np.minimum(np.maximum(action, -1.0), 1.0)
         command, self.memory = controller.command(action, *plant.sense(self.q, self.qd), self.memory)
         self.q, self.qd, torque, contact = plant.step(self.q, self.qd, command)
-        # The first torque of an episode has none before it to differ from.
-        change = (torque - self.torque) / self.arm.effort * (self.steps > 0)[:, None]
-        self.torque = torque
-        self.steps += 1
+        change = _torque_change(torque, self.torque, self.arm.effort, self.steps)
+        self.torque, self.steps = torque, self.steps + 1
         if self._guide.changes:
             self._advance_goals()
 
@@ -82,7 +81,7 @@ class ReachTask:
             info["servo_target"] = command
         info |= {f"reward_{name}": term for name, term in verdict.terms.items()}
         truncated = self.steps >= self._step_limit
-        return Step(self._observe(now), verdict.reward, verdict.terminated, truncated, info)
+        return Step(self._observe(now, verdict.steering), verdict.reward, verdict.terminated, truncated, info)
 
     def get_state(self) -> State:
         arrays = {name: array.copy() for name, array in self._arrays().items()} | self.plant.get_state()
@@ -148,9 +147,10 @@ class ReachTask:
         for index, q in enumerate(self.plant.sense(self.q, self.qd)[0]):
             self.goal[index] = self._guide.advance(self.goal[index], q, targets[index], known_reachable=True)
 
-    def _observe(self, now: Measurement) -> Array:
-        sensed = self.controller.measure(*self.plant.sense(now.q, now.qd)) if self._varies else now
-        return self.controller.observe(sensed, self.goal, self.memory)
+    def _observe(self, now: Measurement, steering: Steering | None = None) -> Array:
+        if self._varies:  # the controller has only what the sensors read
+            now, steering = self.controller.measure(*self.plant.sense(now.q, now.qd)), None
+        return self.controller.observe(now, self.goal, self.memory, steering)
 
     def _info(self, now: Measurement, arrival: Arrival) -> Info:
         info = {
@@ -162,3 +162,13 @@ class ReachTask:
             "is_success": arrival.is_success,
         }
         return info if arrival.angle is None else info | {"angle": arrival.angle}
+
+
+@compiled
+def _torque_change(torque: Floats, before: Floats, effort: Floats, steps: Array) -> Floats:
+    """As a fraction of the limits. The first torque of an episode has none before it to differ from."""
+    change = np.zeros(torque.shape)
+    for (arm, joint), value in np.ndenumerate(torque):
+        if steps[arm]:
+            change[arm, joint] = (value - before[arm, joint]) / effort[joint]
+    return change

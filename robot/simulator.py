@@ -37,6 +37,7 @@ class Simulator:
         self.arm, self.period, self.substeps = arm, period, substeps
         self._flung_speed = _FLUNG * arm.speed
         self._has_friction = arm.friction.any()
+        self._has_mimics = not np.array_equal(arm.coupling, np.eye(arm.joint_count))
         self._zeros = [0.0] * arm.joint_count
         self._client = Client()
         client = self._client.id
@@ -72,7 +73,7 @@ class Simulator:
             raise InputError(
                 f"q, qd and torque must all be (arms, {self.arm.joint_count}), but are {shapes}."
             )
-        if not np.isfinite(torque).all():
+        if np.count_nonzero(np.isfinite(torque)) < torque.size:  # half the cost of `all` on a small array
             raise InputError("The torque holds a NaN or an infinity; it must be finite.")
         client, arm = self._client.id, self.arm
         resistance = np.zeros(q.shape) if resistance is None else resistance
@@ -89,7 +90,7 @@ class Simulator:
             states += pybullet.getJointStates(self._body, self._driven, client)
         new_q = np.array([state[0] for state in states]).reshape(q.shape)
         new_qd = np.array([state[1] for state in states]).reshape(q.shape)
-        if (flung := abs(new_qd) > self._flung_speed).any():
+        if np.count_nonzero(flung := abs(new_qd) > self._flung_speed):
             for index in np.flatnonzero(flung.any(axis=1)).tolist():
                 new_q[index], new_qd[index], touched[index] = self._step_with_brakes(
                     client, q[index], qd[index], net[index], self._grip(end_speeds[index])
@@ -132,8 +133,9 @@ class Simulator:
 
     def _starts(self, q: Floats, qd: Floats, net: Floats) -> Iterator[tuple[Any, Any, Any]]:
         """Each arm's positions, speeds and torques, as the lists that PyBullet takes."""
-        positions, speeds = self.arm.movable_positions(q), qd @ self.arm.coupling.T
-        return zip(positions[..., None].tolist(), speeds[..., None].tolist(), net.tolist(), strict=True)
+        if self._has_mimics:
+            q, qd = self.arm.movable_positions(q), qd @ self.arm.coupling.T
+        return zip(q[..., None].tolist(), qd[..., None].tolist(), net.tolist(), strict=True)
 
     def _advance(self, client: int, positions: Any, speeds: Any, forces: Any, physics_steps: int) -> bool:
         """Step one arm, and return whether it touched anything."""
