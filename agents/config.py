@@ -19,6 +19,7 @@ _CLASSIC = {
     "loss": "squared",
     "max_value": None,
     "hindsight": 0.0,
+    "momentum": 0.9,
     "weight_decay": 0.0,
     "run": {"steps": 600_000, "validate_every": 40_000},
 }
@@ -41,6 +42,8 @@ class OffPolicyConfig(AgentConfig):
     learning_rate: PositiveFloat = 1e-2
     final_learning_rate: float = Field(0.0, ge=0, le=1)
     """The fraction of the learning rate that is left at the last step."""
+    momentum: float = Field(0.9, ge=0, lt=1)
+    """Adam's β₁: how much of its running mean of the gradient each update keeps."""
     weight_decay: NonNegativeFloat = 0.0
     """AdamW's pull of the weights towards zero."""
     batch_size: PositiveInt = 128
@@ -52,6 +55,8 @@ class OffPolicyConfig(AgentConfig):
     n_steps: int = Field(1, ge=1, le=100)
     """Rewards added up before the critic's own estimate takes over."""
     loss: Literal["squared", "huber"] = "squared"
+    huber_width: PositiveFloat = 1.0
+    """Under the Huber loss, a TD error beyond this pulls no harder."""
     max_value: float | None = None
     """A known upper bound on any return, which caps the TD target."""
     target_rate: float = Field(0.1, gt=0, le=1)

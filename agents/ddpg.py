@@ -34,7 +34,7 @@ class DDPG(OffPolicyAgent):
         self.noise = Noise(config, setup.envs, self.action_size)
 
         self.actor = self.new_network(self.observation_size, self.action_size)
-        self.target_actor, self.actor_optimiser = self.actor.copy(), Adam(self.actor, config.weight_decay)
+        self.target_actor, self.actor_optimiser = self.actor.copy(), self.new_optimiser(self.actor)
         self.parts |= {"noise": self.noise, "target_actor": self.target_actor, "adam": self.actor_optimiser}
         # Each update knocks the actor about a little. Its running average holds still sooner.
         self.policy = self.actor
@@ -46,7 +46,7 @@ class DDPG(OffPolicyAgent):
     def add_critic(self) -> tuple[Network, Network]:
         """A new critic and its target, which `update` will fit and move."""
         critic = self.new_network(self.critic_input_size(), 1)
-        target, optimiser = critic.copy(), Adam(critic, self.config.weight_decay)
+        target, optimiser = critic.copy(), self.new_optimiser(critic)
         name = f"critic{len(self.critics)}"
         self.parts |= {name: critic, f"{name}_target": target, f"{name}_adam": optimiser}
         self.critics.append((critic, target, optimiser))

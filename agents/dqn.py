@@ -11,7 +11,7 @@ from torch import Tensor
 from reacharm.agents.agent import Setup, Transitions
 from reacharm.agents.choices import Choices
 from reacharm.agents.config import DQNConfig
-from reacharm.agents.networks import Adam, Network
+from reacharm.agents.networks import Network
 from reacharm.agents.off_policy import Batch, OffPolicyAgent
 from reacharm.common.arrays import Array
 from reacharm.common.state import State
@@ -27,7 +27,7 @@ class DQN(OffPolicyAgent):
         outputs = self.choices.heads * self.choices.options + config.dueling
         self.network = self.new_network(self.observation_size, outputs)
         self.target = self.network.copy()
-        self.optimiser = Adam(self.network, config.weight_decay, config.max_gradient_norm)
+        self.optimiser = self.new_optimiser(self.network, config.max_gradient_norm)
         self.parts |= {"target": self.target, "adam": self.optimiser}
 
     def ratings(self, network: Network, observation: Tensor) -> Tensor:

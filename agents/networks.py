@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.optim.adamw import adamw
 
 from reacharm.common.state import State
 
-_USUAL: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
+_USUAL: dict[str, Any] = {"beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
 
 
 class Network:
@@ -74,12 +73,13 @@ class Network:
 
 
 class Adam:
-    """torch's AdamW as a function. Its class takes a second to start, and longer for each step."""
+    """The kernel of `torch.optim.AdamW`. That class takes a second to start, and longer for each step."""
 
     def __init__(
-        self, network: Network, weight_decay: float = 0.0, max_gradient_norm: float | None = None
+        self, network: Network, momentum: float, weight_decay: float, max_gradient_norm: float | None = None
     ) -> None:
-        self._network, self._decay, self._max_norm = network, weight_decay, max_gradient_norm
+        self._network, self._max_norm = network, max_gradient_norm
+        self._settings = _USUAL | {"beta1": momentum, "weight_decay": weight_decay}
         self._mean, self._square = torch.zeros_like(network.weights), torch.zeros_like(network.weights)
         self._steps = network.weights.new_zeros(())
 
@@ -88,8 +88,9 @@ class Adam:
         gradient = torch.cat([part.ravel() for part in torch.autograd.grad(loss, self._network.parameters)])
         if self._max_norm is not None:
             gradient *= (self._max_norm / (gradient.norm() + 1e-6)).clamp(max=1)
+        self._steps += 1
         tensors = [self._network.weights], [gradient], [self._mean], [self._square], [], [self._steps]
-        adamw(*tensors, fused=True, lr=learning_rate, weight_decay=self._decay, **_USUAL)
+        torch._fused_adamw_(*tensors, lr=learning_rate, **self._settings)
 
     def get_state(self) -> State:
         averages = {"mean": self._mean.cpu().numpy(), "square": self._square.cpu().numpy()}

@@ -11,7 +11,7 @@ from torch.nn import functional
 from reacharm.agents.agent import Setup
 from reacharm.agents.config import DDPGConfig
 from reacharm.agents.ddpg import DDPG
-from reacharm.agents.networks import Adam, Network
+from reacharm.agents.networks import Network
 from reacharm.agents.off_policy import Batch
 
 
@@ -19,7 +19,7 @@ class NextStateDDPG(DDPG):
     def __init__(self, config: DDPGConfig, setup: Setup) -> None:
         super().__init__(config, setup)
         self.model = self.new_network(self.observation_size + self.action_size, self.observation_size)
-        self.model_optimiser = Adam(self.model, config.weight_decay)
+        self.model_optimiser = self.new_optimiser(self.model)
         self.parts |= {"model": self.model, "model_adam": self.model_optimiser}
 
     def predict(self, observation: Tensor, action: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from torch.nn import functional
 from reacharm.agents import onednn
 from reacharm.agents.agent import Agent, Setup, Transitions
 from reacharm.agents.config import OffPolicyConfig
-from reacharm.agents.networks import Network
+from reacharm.agents.networks import Adam, Network
 from reacharm.agents.replay import Replay
 from reacharm.common.arrays import Array
 from reacharm.common.errors import InputError, RunError
@@ -87,9 +87,10 @@ class OffPolicyAgent(Agent):
         return target if self.config.max_value is None else target.clamp_(max=self.config.max_value)
 
     def td_loss(self, predicted: Tensor, target: Tensor) -> Tensor:
-        loss = (functional.mse_loss if self.config.loss == "squared" else functional.huber_loss)(
-            predicted, target
-        )
+        if self.config.loss == "squared":
+            loss = functional.mse_loss(predicted, target)
+        else:
+            loss = functional.huber_loss(predicted, target, delta=self.config.huber_width)
         if self.updates % 16 == 1:  # now and then, as reading a number makes a GPU wait
             self.td_error = (predicted.detach() - target).abs().mean().item()
             if not math.isfinite(loss.item()):
@@ -99,6 +100,9 @@ class OffPolicyAgent(Agent):
     def new_network(self, inputs: int, outputs: int) -> Network:
         sizes = [inputs, *self.config.hidden, outputs]
         return Network(sizes, self.random, self.setup.device, self.config.bfloat16)
+
+    def new_optimiser(self, network: Network, max_gradient_norm: float | None = None) -> Adam:
+        return Adam(network, self.config.momentum, self.config.weight_decay, max_gradient_norm)
 
     def tensor(self, values: Array) -> Tensor:
         return torch.as_tensor(values, device=self.setup.device)

@@ -39,8 +39,8 @@ class _InJax(Baseline):
         self.model.policy.actor_state = self.model.policy.actor_state.replace(params=weights)
 
     def network_arguments(self, optimiser: Any, **policy: Any) -> dict[str, Any]:
-        decay = {"weight_decay": self.config.weight_decay}
-        own = {"net_arch": list(self.config.hidden), "optimizer_class": optimiser, "optimizer_kwargs": decay}
+        adam = {"b1": self.config.momentum, "weight_decay": self.config.weight_decay}
+        own = {"net_arch": list(self.config.hidden), "optimizer_class": optimiser, "optimizer_kwargs": adam}
         return {"policy_kwargs": own | policy, "seed": self.setup.seed}
 
 
@@ -57,7 +57,7 @@ class SBXDDPG(_InJax, SB3DDPG):
         model.policy_delay = config.actor_delay
         return model
 
-    def _decaying_adam(self, learning_rate: float, weight_decay: float) -> Any:
+    def _decaying_adam(self, learning_rate: float, **settings: float) -> Any:
         """SBX's DDPG reads its learning rate only once, so the optimiser holds the schedule."""
         import optax
 
@@ -66,7 +66,7 @@ class SBXDDPG(_InJax, SB3DDPG):
         is_critic, self._has_actor = getattr(self, "_has_actor", False), True  # it builds the actor first
         steps = math.ceil(updates if is_critic else updates / config.actor_delay)
         rate = optax.linear_schedule(learning_rate, learning_rate * config.final_learning_rate, steps)
-        return optax.adamw(rate, weight_decay=weight_decay)
+        return optax.adamw(rate, **settings)
 
 
 class SBXPPO(_InJax, SB3PPO):

@@ -21,17 +21,21 @@ _HASTY: Values = {
     "hidden": (48, 48, 48),
     "discount": 0.65,
     "learning_rate": 0.013,
+    "momentum": 0.7,
     "weight_decay": 0.02,
     "batch_size": 160,
     "actor_delay": 3,
     "warmup_steps": 500,
     "target_rate": 0.3,
     "policy_rate": 0.025,
-    "noise_scale": 0.12,
     "noise_spread": 3.0,
     "saturation_penalty": 0.0015,
     "smoothness_ramp": 9000,
 }
+# Few joints are soon near the goal, where errors are small. A squared loss would dwell on the way there.
+_FEW_JOINTS: Values = {"loss": "huber", "huber_width": 0.02, "noise_scale": 0.12}
+# Many take longer to simulate, which leaves time for more updates.
+_MANY_JOINTS: Values = {"updates_per_step": 1 / 8, "noise_scale": 0.2}
 # With no course to follow, an agent must look, and stray, far enough to find its way round a joint limit.
 _FAR_SIGHTED: Values = {
     "discount": 0.96,
@@ -73,7 +77,7 @@ def for_arm(arm: Arm, task: TaskConfig, agent: type[AgentConfig]) -> Tables:
     if task.control == "torque" and arm.joint_count > 3:
         run |= {"steps": 1_000_000, "validate_every": 50_000}
     elif issubclass(agent, DDPGConfig) and _only_follows_a_course(task):
-        settings |= _HASTY
+        settings |= _HASTY | (_FEW_JOINTS if arm.joint_count <= 3 else _MANY_JOINTS)
         run |= {"envs": 64} | ({"steps": 80_000} if arm.joint_count <= 3 else {})
     if task.reward == "sparse":
         settings |= _FAR_SIGHTED

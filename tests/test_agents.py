@@ -206,7 +206,10 @@ def test_noise_has_its_scale_and_its_memory(kind, correlation):
 def test_our_adam_takes_the_steps_of_torchs():
     ours = Network([3, 8, 2], np.random.default_rng(0))
     theirs, inputs = ours.copy(), torch.randn(16, 3, generator=torch.Generator().manual_seed(0))
-    adam, reference = Adam(ours), torch.optim.Adam(theirs.parameters, lr=0.01)
+    adam, reference = (
+        Adam(ours, 0.7, 0.1),
+        torch.optim.AdamW(theirs.parameters, 0.01, (0.7, 0.999), weight_decay=0.1),
+    )
     for _ in range(30):
         adam.minimise((ours(inputs) - 1).square().mean(), 0.01)
         reference.zero_grad()

@@ -53,7 +53,12 @@ class Baseline(Agent):
         """What every algorithm's constructor takes. `policy` adds to its `policy_kwargs`."""
         config = self.config
         rates = config.learning_rate, config.learning_rate * config.final_learning_rate
-        adam = {"eps": adam_epsilon, "weight_decay": config.weight_decay, "fused": config.fused_adam or None}
+        adam: dict[str, Any] = {
+            "eps": adam_epsilon,
+            "weight_decay": config.weight_decay,
+            "fused": config.fused_adam or None,
+        }
+        adam["betas"] = config.momentum, 0.999
         return {
             "policy": "MlpPolicy",
             "env": self.env,

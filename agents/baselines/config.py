@@ -18,6 +18,7 @@ Values = dict[str, Any]
 _STOCK: Values = {
     "discount": 0.99,
     "final_learning_rate": 1.0,
+    "momentum": 0.9,
     "weight_decay": 0.0,
     "fused_adam": False,
     "run": {"envs": 1},
@@ -48,6 +49,8 @@ class BaselineConfig(AgentConfig):
     learning_rate: PositiveFloat = 7e-3
     final_learning_rate: float = Field(0.0, ge=0, le=1)
     batch_size: int = Field(128, ge=2)
+    momentum: float = Field(0.9, ge=0, lt=1)
+    """Adam's β₁: how much of its running mean of the gradient each update keeps."""
     weight_decay: NonNegativeFloat = 0.0
     """AdamW's pull of the weights towards zero."""
     fused_adam: bool = True

@@ -30,11 +30,13 @@ _NETWORK = _EVERYONE | {
     "width": Range(32, 256),
     "depth": Range(1, 4, log=False),
     "learning_rate": Range(3e-4, 3e-2),
+    "momentum": Range(0.5, 0.95, log=False),
     "batch_size": Range(64, 1024),
 }
 _REPLAY = _NETWORK | {
     "updates_per_step": Range(1 / 128, 1 / 2),
     "warmup_steps": Range(200, 10_000),
+    "replay_size": Range(2000, 1_000_000),
     "n_steps": Range(1, 5),
     "target_rate": Range(0.01, 1.0),
 }
