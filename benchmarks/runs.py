@@ -41,33 +41,34 @@ def train_rows(rows, asked):
 
 
 def train(folder, flags):
-    """The run's result, with the whole command's wall time and the peak memory of all its processes."""
+    """The run's result, with what `timed` gives for the whole command."""
     record = folder.with_name(f"{folder.name}.json")
     if record.exists() and (earlier := json.loads(record.read_text()))["flags"] == flags:
         return earlier
     shutil.rmtree(folder, ignore_errors=True)
     folder.parent.mkdir(parents=True, exist_ok=True)
     command = [sys.executable, "-m", "reacharm.scripts.train", "--out", str(folder), *flags]
+    cost = timed(command, folder.with_name(f"{folder.name}.log"))
+    with (folder / "metrics.csv").open() as file:
+        last = list(csv.DictReader(file))[-1]
+    result = json.loads((folder / "result.json").read_text()) | cost
+    result |= {"flags": flags, "folder": str(folder), "steps": int(last["steps"])}
+    record.write_text(json.dumps(result))
+    return result
+
+
+def timed(command, log_file):
+    """A command's wall time, and the peak memory of all its processes."""
     start, peak = time.monotonic(), 0
-    with folder.with_name(f"{folder.name}.log").open("w") as log:
+    with log_file.open("w") as log:
         process = psutil.Popen(command, stdout=log, stderr=log)
-        while process.poll() is None:
+        while process.returncode is None:
             with suppress(psutil.Error):
                 peak = max(peak, sum(part.memory_info().rss for part in [process, *process.children(True)]))
                 process.wait(0.2)
-    if not (folder / "result.json").exists() or process.returncode:
+    if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
-    with (folder / "metrics.csv").open() as file:
-        last = list(csv.DictReader(file))[-1]
-    result = json.loads((folder / "result.json").read_text()) | {
-        "flags": flags,
-        "folder": str(folder),
-        "wall_s": time.monotonic() - start,
-        "peak_gb": peak / 1e9,
-        "steps": int(last["steps"]),
-    }
-    record.write_text(json.dumps(result))
-    return result
+    return {"wall_s": time.monotonic() - start, "peak_gb": peak / 1e9}
 
 
 def each(results, key, form, scale=1):

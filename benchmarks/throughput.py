@@ -43,7 +43,7 @@ RESETS = {
     "resets every 3 s": {"episode_seconds": 3, "terminate_on_success": False},
     "resets on arrival": {"episode_seconds": 3},
 }
-STEPS = {1: 600, 8: 151, 32: 151, 256: 20}
+STEPS = {1: 600, 8: 151, 32: 151, 64: 75, 256: 20}
 """Steps in a turn, by the number of arms. Step 151 resets an episode of 3 s."""
 TRAINING_SECONDS = 1.5
 """The longest turn of training."""
@@ -127,7 +127,7 @@ def cores(options: Options) -> Iterator[Row]:
     with hosts(2) as processes:
         for name in ARMS:
             plan = make_plan({"urdf": name, "agent": "classical"})
-            for count in (32,) if options.quick else (32, 256):
+            for count in (32,) if options.quick else (32, 64, 256):
                 actions = reaching_actions(plan, count, NO_RESETS)
                 two, one = (ReachVectorEnv(count, used, arm=plan.arm, **NO_RESETS) for used in (processes, 1))
                 with closing(two), closing(one):

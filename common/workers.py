@@ -5,6 +5,8 @@ caller's script again, so it works from a notebook or a plain script on any syst
 itself when its parent does.
 """
 
+import copyreg
+import io
 import os
 import pickle
 import signal
@@ -22,8 +24,10 @@ from multiprocessing.connection import wait
 from typing import IO, Any
 
 import cloudpickle
+import numpy as np
 import psutil
 
+from reacharm.common.arrays import Array
 from reacharm.common.errors import InputError, MachineError, RunError
 from reacharm.common.startup import child_environment, collect_garbage_seldom
 
@@ -121,7 +125,7 @@ class Worker(Host):
         return super().create(_unpack_and_call, packed)
 
     def post(self, request: Any) -> None:
-        message = pickle.dumps(request, pickle.HIGHEST_PROTOCOL)
+        message = _pickled(request)
         with suppress(OSError, ValueError):  # a dead worker shows in `receive`
             self._requests.write(message)
             self._requests.flush()
@@ -157,6 +161,21 @@ def hosts(cores: int) -> Iterator[list[Host]]:
     """This process, and a worker for each further core."""
     with ExitStack() as stack:
         yield [Host(), *(stack.enter_context(closing(Worker())) for _ in range(cores - 1))]
+
+
+def _pickled(message: Any) -> bytes:
+    file = io.BytesIO()
+    pickler = pickle.Pickler(file, pickle.HIGHEST_PROTOCOL)
+    pickler.dispatch_table = copyreg.dispatch_table | {np.ndarray: _array_recipe}
+    pickler.dump(message)
+    return file.getvalue()
+
+
+def _array_recipe(array: Array) -> Any:
+    """A step's result is many small arrays, on which NumPy's own recipe takes three times as long."""
+    if array.dtype.kind not in "fib":
+        return array.__reduce__()
+    return np.ndarray, (array.shape, array.dtype.str, bytearray(array.tobytes()))
 
 
 def _next_message(pipe: IO[bytes]) -> Any:
@@ -218,7 +237,7 @@ def _serve_parent() -> None:
         while True:
             key, method, arguments = _next_message(sys.stdin.buffer)
             try:
-                reply = pickle.dumps((objects.serve(key, method, arguments), None), pickle.HIGHEST_PROTOCOL)
+                reply = _pickled((objects.serve(key, method, arguments), None))
             except Exception as error:
                 reply = _error_reply(error)
             if method is not None:

@@ -162,8 +162,10 @@ def _join(parts: list[Any]) -> Any:
     first = parts[0]
     if len(parts) == 1 or first is None:
         return first
+    if isinstance(first, np.ndarray):
+        return np.concatenate(parts)
     if isinstance(first, dict):
         return {name: _join([part[name] for part in parts]) for name in first}
     if isinstance(first, tuple):
         return tuple(_join(list(column)) for column in zip(*parts, strict=True))
-    return [item for part in parts for item in part] if isinstance(first, list) else np.concatenate(parts)
+    return [item for part in parts for item in part]

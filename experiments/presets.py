@@ -30,12 +30,12 @@ _HASTY: Values = {
     "policy_rate": 0.025,
     "noise_spread": 3.0,
     "saturation_penalty": 0.0015,
-    "smoothness_ramp": 9000,
 }
 # Few joints are soon near the goal, where errors are small. A squared loss would dwell on the way there.
 _FEW_JOINTS: Values = {"loss": "huber", "huber_width": 0.02, "noise_scale": 0.12}
+_FEW_JOINTS |= {"smoothness_penalty": 6.0, "smoothness_ramp": 4000}
 # Many take longer to simulate, which leaves time for more updates.
-_MANY_JOINTS: Values = {"updates_per_step": 1 / 8, "noise_scale": 0.2}
+_MANY_JOINTS: Values = {"updates_per_step": 1 / 8, "noise_scale": 0.2, "smoothness_ramp": 9000}
 # With no course to follow, an agent must look, and stray, far enough to find its way round a joint limit.
 _FAR_SIGHTED: Values = {
     "discount": 0.96,
