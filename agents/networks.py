@@ -14,7 +14,7 @@ from torch import Tensor
 
 from reacharm.common.state import State
 
-_USUAL: dict[str, Any] = {"beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
+_USUAL = {"beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
 
 
 class Network:
@@ -79,7 +79,7 @@ class Adam:
         self, network: Network, momentum: float, weight_decay: float, max_gradient_norm: float | None = None
     ) -> None:
         self._network, self._max_norm = network, max_gradient_norm
-        self._settings = _USUAL | {"beta1": momentum, "weight_decay": weight_decay}
+        self._settings: dict[str, Any] = _USUAL | {"beta1": momentum, "weight_decay": weight_decay}
         self._mean, self._square = torch.zeros_like(network.weights), torch.zeros_like(network.weights)
         self._steps = network.weights.new_zeros(())
 
@@ -89,8 +89,8 @@ class Adam:
         if self._max_norm is not None:
             gradient *= (self._max_norm / (gradient.norm() + 1e-6)).clamp(max=1)
         self._steps += 1
-        tensors = [self._network.weights], [gradient], [self._mean], [self._square], [], [self._steps]
-        torch._fused_adamw_(*tensors, lr=learning_rate, **self._settings)
+        tensors = [self._network.weights], [gradient], [self._mean], [self._square]
+        torch._fused_adamw_(*tensors, [], [self._steps], lr=learning_rate, **self._settings)
 
     def get_state(self) -> State:
         averages = {"mean": self._mean.cpu().numpy(), "square": self._square.cpu().numpy()}

@@ -78,7 +78,7 @@ def for_arm(arm: Arm, task: TaskConfig, agent: type[AgentConfig]) -> Tables:
         run |= {"steps": 1_000_000, "validate_every": 50_000}
     elif issubclass(agent, DDPGConfig) and _only_follows_a_course(task):
         settings |= _HASTY | (_FEW_JOINTS if arm.joint_count <= 3 else _MANY_JOINTS)
-        run |= {"envs": 64} | ({"steps": 80_000} if arm.joint_count <= 3 else {})
+        run |= {"envs": 64, "steps": 80_000}
     if task.reward == "sparse":
         settings |= _FAR_SIGHTED
         run |= {"steps": 800_000, "validate_every": 50_000}

@@ -27,6 +27,8 @@ ROUND = 64
 SOLVED_SUCCESS, SOLVED_ERROR = 0.998, 0.25
 # Validation plays on only for a policy this successful; if it is unsteady, only for this much gain.
 PROMISING, WORTHWHILE_GAIN = 0.9, 0.005
+# If it can at most tie with a solved one, only with this share of that one's error.
+WORTHWHILE_ERROR = 0.9
 
 
 class Round(NamedTuple):
@@ -69,8 +71,7 @@ class ReachProblem:
             steady = error <= SOLVED_ERROR * tolerance and jitter <= (self._config.run.max_jitter or np.inf)
             # More episodes are worth their time only while this may yet be the best policy so far.
             at_best = wilson_interval(episodes - (~success).sum(), episodes)[0]
-            to_beat = 0.0 if best is None else best.rank[1] + (0 if steady else WORTHWHILE_GAIN)
-            if success.mean() < PROMISING or at_best < to_beat:
+            if success.mean() < PROMISING or (best and not _may_beat(best, at_best, error, steady)):
                 break
         solved = bool(steady and len(so_far) == episodes and success.mean() >= SOLVED_SUCCESS)
         rewards = np.concatenate([each.rewards for each in rounds])
@@ -140,3 +141,11 @@ class ReachProblem:
                 count, self._hosts, AutoresetMode.DISABLED, **self._settings
             )
         return self._players[count]
+
+
+def _may_beat(best: Score, success_bound: float, error: float, steady: bool) -> bool:
+    """`success_bound` is what a policy's rank would hold if it missed no further episode."""
+    _, bound_to_beat, negative_error = best.rank
+    if best.solved and success_bound == bound_to_beat:
+        return steady and error < WORTHWHILE_ERROR * -negative_error
+    return success_bound >= bound_to_beat + (0 if steady else WORTHWHILE_GAIN)

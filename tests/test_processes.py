@@ -32,6 +32,18 @@ pytestmark = pytest.mark.usefixtures("no_curves")
 WIDE = TINY | {"envs": 17, "steps": 680, "validate_every": 340, "checkpoint_seconds": 0}
 
 
+def test_arrays_of_every_kind_come_back_from_a_worker_as_they_went():
+    grid = np.arange(12.0).reshape(3, 4)
+    arrays = [grid, grid.T, grid[::2, 1:], grid[:0], grid > 4, grid.astype(">f4"), np.array(3)]
+    arrays += [np.array(["a", None]), np.ones(2, [("mass", float), ("parent", int)])]
+    with closing(Worker()) as worker:
+        holder = worker.create(list)
+        holder.send("__add__", arrays)
+        for back, sent in zip(holder.receive(), arrays, strict=True):
+            np.testing.assert_array_equal(back, sent, strict=True)
+            assert back.flags.writeable
+
+
 def test_the_seed_decides_the_run_whatever_the_cores_and_a_dead_worker(tmp_path, many_cores, monkeypatch):
     alone = learned(tiny_run(tmp_path / "alone", WIDE))
     other_seed = learned(tiny_run(tmp_path / "other", WIDE, seed=1))

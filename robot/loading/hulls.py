@@ -4,8 +4,9 @@ import numpy as np
 from scipy.spatial import ConvexHull, QhullError
 from trimesh import Trimesh
 from trimesh.convex import convex_hull
+from trimesh.grouping import unique_rows
 
-from reacharm.common.arrays import Floats
+from reacharm.common.arrays import Array, Floats
 
 DIRECTIONS = 90
 MAX_CUTS = 2
@@ -16,34 +17,42 @@ MIN_THICKNESS = 1e-4  # m
 
 def convex_pieces(triangles: Floats, cuts: int = MAX_CUTS) -> list[Trimesh]:
     """Hulls that cover triangles (n, 3, 3). One hull would fill the hollow of a bent or forked part."""
-    whole = _corners(triangles)
+    points, faces = shared_points(triangles)
+    whole = _corners(points)
     best_volume, best_halves = WORTHWHILE_SHRINK * _volume(whole), None
     for coordinate in triangles.mean(axis=1).T if cuts else ():
         for share in (0.25, 0.5, 0.75):
             below = coordinate < coordinate.min() + share * np.ptp(coordinate)
             if below.any() and not below.all():
-                halves = triangles[below], triangles[~below]
-                volumes = [_volume(_corners(half)) for half in halves]
+                halves = below, ~below
+                used = (np.bincount(faces[half].ravel(), minlength=len(points)) > 0 for half in halves)
+                volumes = [_volume(_corners(points[each])) for each in used]
                 # A flat half is a face peeled off the solid, whose inside would be lost.
                 if sum(volumes) < best_volume and min(volumes) > 0.02 * sum(volumes):
                     best_volume, best_halves = sum(volumes), halves
     if best_halves is not None:
-        return [piece for half in best_halves for piece in convex_pieces(half, cuts - 1)]
+        return [piece for half in best_halves for piece in convex_pieces(triangles[half], cuts - 1)]
     if not _volume(whole):
         whole = _corners(whole[:, None] + MIN_THICKNESS * np.vstack([np.zeros(3), np.eye(3)]))
     return [convex_hull(whole)]
 
 
-def _corners(triangles: Floats) -> Floats:
-    """The points that lie furthest out, along directions spread over a sphere and along the axes."""
+def shared_points(triangles: Floats) -> tuple[Floats, Array]:
+    """The distinct points (points, 3), of which there are six times fewer, and each triangle's three."""
     points = triangles.reshape(-1, 3)
+    first, index = unique_rows(points, keep_order=True)  # type: ignore[no-untyped-call]
+    return points[first], index.reshape(-1, 3)
+
+
+def _corners(points: Floats) -> Floats:
+    """The points that lie furthest out, along directions spread over a sphere and along the axes."""
+    columns = np.ascontiguousarray(points.reshape(-1, 3).T)
     height = (np.arange(DIRECTIONS) + 0.5) * 2 / DIRECTIONS - 1
     angle, ring = np.arange(DIRECTIONS) * np.pi * (3 - np.sqrt(5)), np.sqrt(1 - height**2)
     spiral = np.stack([ring * np.cos(angle), ring * np.sin(angle), height], axis=1)
     # Dividing by the size spreads the points evenly over a long part too.
-    directions = np.vstack([spiral, np.eye(3), -np.eye(3)]) / (np.ptp(points, axis=0) + MIN_THICKNESS)
-    columns = np.ascontiguousarray(points.T)
-    return np.asarray(points[np.unique([(direction @ columns).argmax() for direction in directions])])
+    directions = np.vstack([spiral, np.eye(3), -np.eye(3)]) / (np.ptp(columns, axis=1) + MIN_THICKNESS)
+    return np.asarray(columns.T[np.unique([(direction @ columns).argmax() for direction in directions])])
 
 
 def _volume(points: Floats) -> float:

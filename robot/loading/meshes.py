@@ -15,7 +15,7 @@ from trimesh import Trimesh
 
 from reacharm.common.arrays import Floats
 from reacharm.robot.description import Shape
-from reacharm.robot.loading.hulls import convex_pieces
+from reacharm.robot.loading.hulls import convex_pieces, shared_points
 
 MAX_MESH_BYTES = 200_000_000
 MAX_VISUAL_FACES = 5000
@@ -79,13 +79,13 @@ def _color(mesh: Trimesh) -> Color:
 
 def _simplified(parts: list[Floats]) -> list[Trimesh]:
     """Merge the vertices in each cell of a grid, which grows until few enough faces are left."""
-    points = np.concatenate(parts).reshape(-1, 3)
+    points, triangles = shared_points(np.concatenate(parts))
     owners = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
     corner, size = points.min(axis=0), np.ptp(points, axis=0).max()
     for cells in (100_000, *np.geomspace(200, 10, 14).astype(int)):
         grid = ((points - corner) / size * cells).astype(int)
         _, cluster = np.unique(np.ravel_multi_index(grid.T, (cells + 1,) * 3), return_inverse=True)
-        faces = cluster.reshape(-1, 3)
+        faces = cluster[triangles]
         kept = np.flatnonzero((faces != np.roll(faces, 1, axis=1)).all(axis=1))
         if len(kept) <= MAX_VISUAL_FACES:
             break

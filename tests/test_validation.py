@@ -1,0 +1,21 @@
+"""Validation plays no more episodes than it needs to choose a policy."""
+
+from contextlib import closing
+
+from reacharm.agents.agent import Setup
+from reacharm.common.workers import Host
+from reacharm.experiments.classical import Classical
+from reacharm.experiments.plan import make_plan
+from reacharm.experiments.reach_problem import ROUND, ReachProblem
+
+
+def test_a_policy_that_can_only_tie_with_a_solved_one_plays_on_only_if_it_is_more_precise():
+    plan = make_plan({"agent": "classical", "validation_episodes": 2 * ROUND, "episode_seconds": 2.0})
+    with closing(ReachProblem(plan, [Host()])) as problem:
+        agent = Classical(plan, Setup(problem.observation_space, problem.action_space))
+        first = problem.validate(agent, None)
+        assert first.solved
+        for rivals_error, episodes, wins in (0.001, 2 * ROUND, True), (0.0, ROUND, False):
+            rival = first._replace(rank=[*first.rank[:2], -rivals_error])
+            score = problem.validate(agent, rival)
+            assert (score.metrics["episodes"], score.rank >= rival.rank) == (episodes, wins)
