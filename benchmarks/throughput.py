@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib.util import find_spec
+from itertools import product
 from typing import Any, Literal
 
 import gymnasium
@@ -19,9 +21,12 @@ import torch
 import tyro
 from bare_loop import record_physics, replay
 from runs import print_table
+from sbx_agents import SBXDDPG
 
+from reacharm.agents import onednn
 from reacharm.agents.agent import HasOwnLoop, Setup
 from reacharm.agents.baselines.matching import matched
+from reacharm.agents.config import AgentConfig
 from reacharm.agents.registry import agent_class
 from reacharm.common.arrays import Array, Floats
 from reacharm.common.workers import Host, hosts, usable_cores
@@ -45,8 +50,8 @@ RESETS = {
 }
 STEPS = {1: 600, 8: 151, 32: 151, 64: 75, 256: 20}
 """Steps in a turn, by the number of arms. Step 151 resets an episode of 3 s."""
-TRAINING_SECONDS = 1.5
-"""The longest turn of training."""
+TRAINING_SECONDS = 1.0
+"""A turn of training."""
 
 
 @dataclass(frozen=True)
@@ -138,25 +143,29 @@ def cores(options: Options) -> Iterator[Row]:
 def matched_plans(settings: dict[str, Any]) -> list[Plan]:
     """Ours and stable-baselines3's, both with the baseline's settings."""
     plan = make_plan(settings)
-    agents = matched(plan.config.agent, plan.config.run.envs)
-    return [replace(plan, config=replace(plan.config, agent=agent)) for agent in agents]
+    return [with_agent(plan, agent) for agent in matched(plan.config.agent, plan.config.run.envs)]
 
 
-def training_rate(options: Options, plan: Plan, steps: int, processes: list[Host], threads: int = 1) -> float:
-    """Env steps a second over `steps`, from just after the warm-up and with no validation."""
+def with_agent(plan: Plan, agent: AgentConfig, **changes: Any) -> Plan:
+    return replace(plan, config=replace(plan.config, agent=agent.model_copy(update=changes)))
+
+
+def training_rate(
+    options: Options, plan: Plan, processes: list[Host], threads: int = 1, agent_type: Any = None
+) -> float:
+    """Env steps a second, once the warm-up and any compiling are over, and with no validation."""
     config, marks = plan.config, []
-    first = config.agent.warmup_steps + 2 * config.run.envs
+    first = config.agent.warmup_steps + 10 * config.run.envs
 
     def go_on(done: int) -> bool:
         if done >= first:
             marks.append((done, options.now()))
-        # On a busy machine, two threads of torch wait for each other almost without end.
-        return len(marks) < 2 or (done < first + steps and marks[-1][1] - marks[0][1] < TRAINING_SECONDS)
+        return len(marks) < 2 or marks[-1][1] - marks[0][1] < TRAINING_SECONDS
 
     torch.set_num_threads(threads)
     with closing(ReachProblem(plan, processes, training=True)) as problem:
         setup = Setup(problem.observation_space, problem.action_space, config.run.envs, config.run.steps)
-        agent = agent_class(config.agent)(config.agent, setup)
+        agent = (agent_type or agent_class(config.agent))(config.agent, setup)
         if isinstance(agent, HasOwnLoop):
             agent.run(problem.training_envs(), go_on)
         else:
@@ -167,20 +176,31 @@ def training_rate(options: Options, plan: Plan, steps: int, processes: list[Host
     return float(done / seconds)
 
 
+def training_contenders(options: Options, settings: dict[str, Any], processes: list[Host]) -> dict[str, Any]:
+    """Rates to call, ours first. The second core simulates, or for the library runs a second thread."""
+    ours, theirs = matched_plans(settings)
+    rate = partial(training_rate, options)
+    on_threads = partial(rate, theirs, processes[:1], threads=options.cores)
+    contenders = {
+        "ours": partial(rate, ours, processes),
+        "ours in bfloat16": partial(rate, with_agent(ours, ours.config.agent, bfloat16=True), processes),
+        "stable-baselines3": partial(rate, theirs, processes),
+        "stable-baselines3 on threads": on_threads,
+        "stable-baselines3 on threads, with our oneDNN switch": onednn.products()(on_threads),
+    }
+    if settings["agent"] == "sb3-ddpg" and find_spec("sbx"):  # its DQN has layers of one width only
+        contenders["SBX"] = partial(rate, theirs, processes, agent_type=SBXDDPG)
+    return contenders
+
+
 def training(options: Options) -> Iterator[Row]:
-    """The second core simulates, as under `train`; or for the library, runs a second thread of torch."""
     with hosts(options.cores) as processes:
-        references = {"stable-baselines3": (processes, 1)}
-        if options.cores > 1:
-            references["stable-baselines3 on two threads"] = (processes[:1], 2)
-        for name in ("ddpg", "dqn"):
-            for hidden, steps in ((128, 128), 3200), ((400, 300), 1280):
-                plans = matched_plans({"agent": f"sb3-{name}", "hidden": hidden, "warmup_steps": 512})
-                ours, theirs = (partial(training_rate, options, plan, steps) for plan in plans)
-                rivals = (partial(theirs, *use_of_cores) for use_of_cores in references.values())
-                rates = options.in_turn(partial(ours, processes), *rivals, turns=3)
-                for column, reference in enumerate(references, start=1):
-                    yield f"Training {name}, {hidden[0]}×{hidden[1]}", reference, rates[:, [0, column]]
+        for name, hidden in product(("ddpg", "dqn"), ((128, 128), (400, 300))):
+            settings = {"agent": f"sb3-{name}", "hidden": hidden, "warmup_steps": 512}
+            contenders = training_contenders(options, settings, processes)
+            rates = options.in_turn(*contenders.values())
+            for column, reference in list(enumerate(contenders))[1:]:
+                yield f"Training {name}, {hidden[0]}×{hidden[1]}", reference, rates[:, [0, column]]
 
 
 def policy(options: Options, calls: int = 1000) -> Iterator[Row]:

@@ -35,8 +35,10 @@ _AWAKE_SECONDS = 0.005 if os.name == "posix" else 0.0  # Windows cannot poll a p
 
 
 def usable_cores() -> int:
-    """The cores that this process may run on, which can be fewer than the machine has."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The machine's cores, less those that this process's affinity or its container's quota deny it."""
+    import loky  # here, as a worker has no need of it
+
+    return int(loky.cpu_count())
 
 
 class Remote:

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import Space
 from gymnasium.vector import AutoresetMode
 
-from reacharm.agents.agent import Agent, Policy
+from reacharm.agents.agent import Agent, HasOwnLoop, Policy
 from reacharm.agents.baselines.config import BaselineConfig
 from reacharm.agents.hindsight import Goals
 from reacharm.common.arrays import Array, Floats
@@ -51,7 +51,7 @@ class ReachProblem:
             self._settings["reward"] = "dense"  # no result depends on it
         self._players: dict[int, ReachVectorEnv] = {}
         # Made now, so that the workers get ready while this process imports torch.
-        self._envs = self._make_training_envs() if training else self._player(1)
+        self._envs = self._make_training_envs(plan) if training else self._player(1)
         self.observation_space: Space[Any] = self._envs.single_observation_space
         self.action_space: Space[Any] = self._envs.single_action_space
         self.goals: Goals | None = Judge(self._envs.controller, plan.own.reward) if training else None
@@ -127,9 +127,12 @@ class ReachProblem:
         for envs in {self._envs, *self._players.values()}:
             envs.close()
 
-    def _make_training_envs(self) -> ReachVectorEnv:
-        # In our loop this process learns while the others simulate. In a baseline's it would only wait.
-        count, first = self._config.run.envs, 0 if isinstance(self._config.agent, BaselineConfig) else 1
+    def _make_training_envs(self, plan: Plan) -> ReachVectorEnv:
+        # In our loop this process learns while the others simulate. In an agent's own it would only wait.
+        waits = isinstance(plan.config.agent, BaselineConfig) or issubclass(
+            plan.own.agent or Agent, HasOwnLoop
+        )
+        count, first = plan.config.run.envs, 0 if waits else 1
         # A worker with under 8 arms costs more than it saves.
         hosts = self._hosts[first : first + max(count // 8, 1)] or self._hosts
         facts = bool(getattr(self._config.agent, "hindsight", 0))

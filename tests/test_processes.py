@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from contextlib import closing
+from unittest.mock import mock_open, patch
 
 import numpy as np
 import psutil
@@ -24,7 +25,7 @@ from run_helpers import (
 )
 
 from reacharm.common.errors import InputError, MachineError
-from reacharm.common.workers import Worker
+from reacharm.common.workers import Worker, usable_cores
 from reacharm.experiments import resume
 from reacharm.experiments.loop import Loop
 
@@ -42,6 +43,19 @@ def test_arrays_of_every_kind_come_back_from_a_worker_as_they_went():
         for back, sent in zip(holder.receive(), arrays, strict=True):
             np.testing.assert_array_equal(back, sent, strict=True)
             assert back.flags.writeable
+
+
+def test_a_containers_quota_limits_the_cores():
+    """As under `docker run --cpus 3` on a machine with 64."""
+    with (
+        patch("os.cpu_count", return_value=64),
+        patch("os.sched_getaffinity", return_value=set(range(64)), create=True),
+    ):
+        usable_cores()  # imports what it needs while files are still real
+        with patch("os.path.exists", "/sys/fs/cgroup/cpu.max".__eq__):
+            for quota, cores in ("300000 100000", 3), ("max 100000", 64):
+                with patch("builtins.open", mock_open(read_data=quota)):
+                    assert usable_cores() == cores
 
 
 def test_the_seed_decides_the_run_whatever_the_cores_and_a_dead_worker(tmp_path, many_cores, monkeypatch):
