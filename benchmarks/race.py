@@ -1,7 +1,6 @@
 """Seconds to 95% success: our agents against stable-baselines3 and SBX."""
 
 import math
-from pathlib import Path
 
 from runs import options, print_table
 from sbx_agents import SBXDDPG, SBXPPO
@@ -12,15 +11,14 @@ from reacharm.experiments.comparison.tables import as_text
 OURS = ("ddpg", "dqn", "td3", "classical")
 PEERS = ("sb3-ddpg", "sb3-td3", "sb3-sac", "sb3-ppo", SBXDDPG, SBXPPO)
 ONE_CORE, TWO_CORES = {"cores": 1, "seeds": 3}, {"cores": 2, "seeds": 5}
-# The quickest of stable-baselines3, tuned again on the KUKA. Nobody was tuned on the xArm6.
-MANY_JOINTS = {"agents": ["ddpg"], "configs": [Path(__file__).with_name("sb3-ddpg-kuka.toml")], "seconds": 15}
+QUICKEST = ["ddpg", "sb3-ddpg", SBXDDPG]
 RACES = {
     "everyone": ONE_CORE | {"agents": ["ddpg", "td3", *PEERS, "classical"]},
     "dqn": ONE_CORE | {"agents": ["dqn", "sb3-dqn"], "seconds": 120},
-    "stock": ONE_CORE | {"agents": ["sb3-ddpg:stock"], "seconds": 180, "validate_every": 4000},
-    "arm3": TWO_CORES | {"agents": ["ddpg", "sb3-ddpg", SBXDDPG]},
-    "kuka": TWO_CORES | MANY_JOINTS | {"urdf": "kuka"},
-    "xarm6": TWO_CORES | MANY_JOINTS | {"urdf": "xarm6"},
+    "stock": TWO_CORES | {"agents": ["sb3-ddpg:stock"], "seconds": 90, "validate_every": 4000, "seeds": 3},
+    "arm3": TWO_CORES | {"agents": [*QUICKEST, "sb3-sac", "sb3-ppo"]},
+    "kuka": TWO_CORES | {"agents": QUICKEST, "urdf": "kuka"},
+    "xarm6": TWO_CORES | {"agents": QUICKEST, "urdf": "xarm6"},  # on which nobody was tuned
 }
 
 asked = options(__doc__, seeds=None).parse_args()

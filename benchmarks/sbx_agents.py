@@ -1,17 +1,18 @@
 """SBX, stable-baselines3 in JAX, as agents to hand to `compare` and `tune`. It needs: pip install sbx-rl
 
-They have the settings of their stable-baselines3 namesakes, and so the same search spaces.
+They have the same settings to choose as their stable-baselines3 namesakes, and so the same search spaces.
 """
 
 import math
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from reacharm.agents.agent import Setup
 from reacharm.agents.baselines.algorithms import SB3DDPG, SB3PPO
 from reacharm.agents.baselines.baseline import Baseline
+from reacharm.agents.baselines.config import SB3DDPGConfig
 from reacharm.common.state import State
 
 
@@ -44,7 +45,20 @@ class _InJax(Baseline):
         return {"policy_kwargs": own | policy, "seed": self.setup.seed}
 
 
+class SBXDDPGConfig(SB3DDPGConfig):
+    run_defaults: ClassVar[dict[str, Any]] = {"steps": 50_000, "envs": 75}
+
+    discount: float = 0.59
+    hidden: tuple[int, ...] = (36, 36)
+    learning_rate: float = 0.016
+    weight_decay: float = 0.02
+    updates_per_step: float = 0.045
+    target_rate: float = 0.46
+
+
 class SBXDDPG(_InJax, SB3DDPG):
+    Config = SBXDDPGConfig
+
     def build(self) -> Any:
         import sbx
 

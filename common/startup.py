@@ -15,5 +15,5 @@ def child_environment() -> dict[str, str]:
 
 def collect_garbage_seldom() -> None:
     """Importing torch and Numba makes half a million objects, which Python would search again and again."""
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)  # and once more on its way out

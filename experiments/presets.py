@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from reacharm.agents.baselines.config import SB3DDPGConfig, SB3SACConfig
 from reacharm.agents.config import AgentConfig, DDPGConfig, OffPolicyConfig, QLearningConfig
 from reacharm.common.errors import InputError
 from reacharm.common.processor import favours_onednn
@@ -36,6 +37,21 @@ _FEW_JOINTS: Values = {"loss": "huber", "huber_width": 0.02, "noise_scale": 0.12
 _FEW_JOINTS |= {"smoothness_penalty": 6.0, "smoothness_ramp": 4000}
 # Many take longer to simulate, which leaves time for more updates.
 _MANY_JOINTS: Values = {"updates_per_step": 1 / 8, "noise_scale": 0.2, "smoothness_ramp": 9000}
+# The baselines' quickest settings there. They have no Huber loss, but can forget the first, wild steps.
+_BASELINE_FEW_JOINTS: Values = {"momentum": 0.7, "replay_size": 4000}
+_BASELINE_MANY_JOINTS: Values = {
+    "hidden": (37, 37, 37),
+    "discount": 0.64,
+    "learning_rate": 0.011,
+    "momentum": 0.73,
+    "weight_decay": 0.04,
+    "batch_size": 144,
+    "updates_per_step": 0.095,
+    "actor_delay": 4,
+    "target_rate": 0.2,
+    "noise_scale": 0.22,
+    "noise_spread": 2.7,
+}
 # With no course to follow, an agent must look, and stray, far enough to find its way round a joint limit.
 _FAR_SIGHTED: Values = {
     "discount": 0.96,
@@ -76,9 +92,9 @@ def for_arm(arm: Arm, task: TaskConfig, agent: type[AgentConfig]) -> Tables:
     run: Values = dict(agent.run_defaults)
     if task.control == "torque" and arm.joint_count > 3:
         run |= {"steps": 1_000_000, "validate_every": 50_000}
-    elif issubclass(agent, DDPGConfig) and _only_follows_a_course(task):
-        settings |= _HASTY | (_FEW_JOINTS if arm.joint_count <= 3 else _MANY_JOINTS)
-        run |= {"envs": 64, "steps": 80_000}
+    elif _only_follows_a_course(task):
+        settings |= _for_a_course(agent, few_joints=arm.joint_count <= 3)
+        run |= {"envs": 64, "steps": 80_000} if issubclass(agent, DDPGConfig) else {}
     if task.reward == "sparse":
         settings |= _FAR_SIGHTED
         run |= {"steps": 800_000, "validate_every": 50_000}
@@ -102,6 +118,14 @@ def for_arm(arm: Arm, task: TaskConfig, agent: type[AgentConfig]) -> Tables:
         settings |= {"features": tuple(range(first, first + size)), "feature_limit": 1.0}
         settings["levels"] = 5 if joints <= 3 else 3
     return {"agent": settings, "run": run}
+
+
+def _for_a_course(agent: type[AgentConfig], few_joints: bool) -> Values:
+    if issubclass(agent, DDPGConfig):
+        return _HASTY | (_FEW_JOINTS if few_joints else _MANY_JOINTS)
+    if few_joints:
+        return _BASELINE_FEW_JOINTS if issubclass(agent, SB3DDPGConfig | SB3SACConfig) else {}
+    return _BASELINE_MANY_JOINTS if issubclass(agent, SB3DDPGConfig) else {}
 
 
 def _only_follows_a_course(task: TaskConfig) -> bool:
