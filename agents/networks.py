@@ -46,7 +46,8 @@ class Network:
     def output_at(self, values: Tensor, columns: Tensor) -> Tensor:
         """Each row's output in its own column, (batch,), without working out the others."""
         matrix, bias = self.layers[-1]
-        return (self._last_hidden(values) * matrix.T.index_select(0, columns)).sum(dim=1) + bias[columns]
+        weights = torch.nn.functional.embedding(columns, matrix.T)  # matrix.T[columns], but quicker
+        return (self._last_hidden(values) * weights).sum(dim=1) + bias[columns]
 
     def copy(self) -> "Network":
         twin = Network(self.sizes, np.random.default_rng(0), str(self.weights.device), self._bfloat16)

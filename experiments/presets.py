@@ -95,6 +95,7 @@ def for_arm(arm: Arm, task: TaskConfig, agent: type[AgentConfig]) -> Tables:
     elif _only_follows_a_course(task):
         settings |= _for_a_course(agent, few_joints=arm.joint_count <= 3)
         run |= {"envs": 64, "steps": 80_000} if issubclass(agent, DDPGConfig) else {}
+        run |= {"steps": 36_000} if agent is SB3DDPGConfig else {}
     if task.reward == "sparse":
         settings |= _FAR_SIGHTED
         run |= {"steps": 800_000, "validate_every": 50_000}

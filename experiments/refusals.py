@@ -6,7 +6,7 @@ from itertools import pairwise
 import psutil
 from gymnasium.spaces import Box, flatdim
 
-from reacharm.agents.config import QLearningConfig
+from reacharm.agents.config import OffPolicyConfig, QLearningConfig
 from reacharm.common.errors import InputError
 from reacharm.envs.config import PERIOD
 from reacharm.experiments.plan import Plan
@@ -51,6 +51,10 @@ def _check_nothing_is_ignored(plan: Plan, problem: Problem) -> None:
         reasons |= dict.fromkeys(("levels", "level_power"), "the actions are discrete already")
     if plan.own.agent is None and not isinstance(problem.observation_space, Box):
         reasons |= dict.fromkeys(("bins", "features", "feature_limit"), "the observation is discrete already")
+    agent = plan.config.agent
+    # Any run's config.toml holds the width of 1, and may be used for a task whose usual width is another.
+    if isinstance(agent, OffPolicyConfig) and agent.loss == "squared" and agent.huber_width != 1:
+        reasons["huber_width"] = "the loss is squared"
     for setting in sorted(plan.changed & reasons.keys()):
         raise InputError(f"This run would ignore {setting}: {reasons[setting]}.")
     if getattr(plan.config.agent, "hindsight", 0) and problem.goals is None:

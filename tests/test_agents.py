@@ -1,6 +1,7 @@
 """Each agent learns a task whose right answer is known, in seconds."""
 
 from functools import partial
+from unittest.mock import patch
 
 import gymnasium
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
 
+from reacharm.agents import onednn
 from reacharm.agents.agent import Setup, Transitions
 from reacharm.agents.choices import Choices
 from reacharm.agents.config import DDPGConfig, DQNConfig, QLearningConfig
@@ -122,11 +124,22 @@ def test_onednn_gives_the_plain_update_and_leaves_torch_as_it_was(agent_type, co
         config = config_type(hidden=(200, 300), onednn=fast, warmup_steps=0, updates_per_step=1.0)
         agent = agent_type(config, Setup(space, space, envs=64, steps=100))
         agent.remember(Transitions(first, action, first[:, 0], second, *np.zeros((2, 64), bool)))
-        agent.learn(1)
+        with patch.object(onednn, "products", wraps=onednn.products) as products:
+            agent.learn(1)
+        assert products.called == fast
         gradients.append(agent.get_state()["critic0_adam" if agent_type is DDPG else "adam"]["mean"])
     error = np.linalg.norm(gradients[1] - gradients[0]) / np.linalg.norm(gradients[0])
     assert error < (1e-5 if favours_onednn() else 0.1)
+    assert error > 0 or not favours_onednn()  # or the switch did nothing
     assert torch.backends.mkldnn.matmul.fp32_precision == "none"
+
+
+def test_the_huber_loss_is_squared_within_its_width_and_straight_beyond():
+    space = Box(-1, 1, (1,), np.float32)
+    agent = DDPG(DDPGConfig(loss="huber", huber_width=0.1), Setup(space, space))
+    errors = torch.tensor([0.05, -3.0], requires_grad=True)
+    agent.td_loss(errors, torch.zeros(2)).backward()
+    assert (2 * errors.grad).tolist() == pytest.approx([0.05, -0.1])
 
 
 def test_one_output_of_each_row_has_the_value_and_gradients_that_it_has_among_all():

@@ -59,6 +59,7 @@ def config_file(tmp_path, text):
         ("--hidden 1000000 1000000", "Make them smaller"),
         ("--device cuda:99", "cannot be used here"),
         ("--agent dqn --noise-scale 1", "dqn would ignore noise_scale, which is for ddpg"),
+        ("--loss squared --huber-width 0.5", "would ignore huber_width"),
     ],
 )
 def test_a_mistake_gets_one_line_and_leaves_no_run(arguments, words, tmp_path):

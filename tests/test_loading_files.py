@@ -125,6 +125,11 @@ def test_neither_another_robots_mesh_nor_a_broken_one_is_used(tmp_path):
     assert repaired(arm, "tubes", "rotor")
 
 
+def test_a_mesh_that_is_scaled_to_nothing_is_not_used(tmp_path):
+    write(tmp_path / "cube.stl", CUBE)
+    assert repaired(load(tmp_path, rig(mesh("cube.stl", "1e-9 1e-9 1e-9"))), "tubes", "rotor")
+
+
 ENTITIES = "".join(f'<!ENTITY e{i + 1} "{f"&e{i};" * 10}">' for i in range(9))
 DOUBLING = '<xacro:macro name="m" params="n"><xacro:if value="${n}">' + '<xacro:m n="${n-1}"/>' * 2
 MISTAKES = {

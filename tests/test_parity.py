@@ -18,7 +18,7 @@ COMMON = {"hidden": (24, 16), "learning_rate": 1e-3, "discount": 0.9, "target_ra
 COMMON |= {"batch_size": BATCH, "updates_per_step": 1.0, "fused_adam": False}
 CASES = {
     "ddpg": SB3DDPGConfig(**COMMON, actor_delay=1, n_steps=1),
-    "ddpg, 3-step": SB3DDPGConfig(**COMMON, actor_delay=2, n_steps=3),
+    "ddpg, 3-step": SB3DDPGConfig(**COMMON, actor_delay=2, n_steps=3, momentum=0.7),
     "td3": SB3TD3Config(**COMMON, actor_delay=2, n_steps=1, smoothing_noise=0.2, smoothing_limit=0.3),
     "dqn": SB3DQNConfig(**COMMON, levels=3, n_steps=1, target_interval=7, max_gradient_norm=0.2),
 }

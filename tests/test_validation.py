@@ -15,7 +15,8 @@ def test_a_policy_that_can_only_tie_with_a_solved_one_plays_on_only_if_it_is_mor
         agent = Classical(plan, Setup(problem.observation_space, problem.action_space))
         first = problem.validate(agent, None)
         assert first.solved
-        for rivals_error, episodes, wins in (0.001, 2 * ROUND, True), (0.0, ROUND, False):
+        error = problem.validate(agent, first._replace(rank=[*first.rank[:2], 0.0])).metrics["median_error_m"]
+        for rivals_error, episodes, wins in (0.001, 2 * ROUND, True), (error / 0.95, ROUND, False):
             rival = first._replace(rank=[*first.rank[:2], -rivals_error])
             score = problem.validate(agent, rival)
             assert (score.metrics["episodes"], score.rank >= rival.rank) == (episodes, wins)

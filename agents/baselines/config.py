@@ -72,7 +72,7 @@ class OffPolicyBaselineConfig(BaselineConfig):
 
 class SB3DDPGConfig(OffPolicyBaselineConfig):
     presets: ClassVar[dict[str, Values]] = {"stock": _STOCK_DDPG}
-    run_defaults: ClassVar[Values] = {"steps": 36_000, "envs": 62}
+    run_defaults: ClassVar[Values] = {"steps": 47_000, "envs": 62}
 
     name: str = "sb3-ddpg"
     discount: float = Field(0.54, ge=0, le=1)

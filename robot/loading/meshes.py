@@ -20,6 +20,7 @@ from reacharm.robot.loading.hulls import convex_pieces, shared_points
 MAX_MESH_BYTES = 200_000_000
 MAX_VISUAL_FACES = 5000
 MAX_COLORS = 6
+MIN_EDGE = 1e-7  # m. A mesh with no longer edge is a point, once near vertices have been merged.
 
 Color = tuple[float, ...] | None
 Parts = dict[Color, Floats]
@@ -44,7 +45,8 @@ def read_parts(path: Path, scale: tuple[float, ...]) -> Parts:
     except Exception:  # each format's parser fails in its own way
         return {}
     parts = {color: np.concatenate(group) for color, group in groups.items()}
-    return {color: part for color, part in parts.items() if np.isfinite(part).all() and np.ptp(part, 1).any()}
+    finite = {color: part for color, part in parts.items() if np.isfinite(part).all()}
+    return {color: part for color, part in finite.items() if np.ptp(part, 1).max() > MIN_EDGE}
 
 
 def collision_shapes(shape: Shape, parts: Parts) -> list[Shape]:
