@@ -62,7 +62,7 @@ class OffPolicyConfig(AgentConfig):
     target_rate: float = Field(0.1, gt=0, le=1)
     """τ: how far a target network moves towards its original each time."""
     onednn: bool = False
-    """Learn wide layers with oneDNN: in 32 bits, but 16 on Intel's AMX. If left out, on where it helps in 32."""
+    """Learn wide layers with oneDNN, in 32 bits except on Intel's AMX. If left out, the processor decides."""
     bfloat16: bool = False
     """Learn with 16-bit products: quicker for wide networks on a CPU that has them, and slower elsewhere."""
     hindsight: float = Field(0.0, ge=0, le=1)

@@ -1,6 +1,7 @@
 """Seconds to 95% success: our agents against stable-baselines3 and SBX."""
 
 import math
+from pathlib import Path
 
 from runs import options, print_table
 from sbx_agents import SBXDDPG, SBXPPO
@@ -12,10 +13,11 @@ OURS = ("ddpg", "dqn", "td3", "classical")
 PEERS = ("sb3-ddpg", "sb3-td3", "sb3-sac", "sb3-ppo", SBXDDPG, SBXPPO)
 ONE_CORE, TWO_CORES = {"cores": 1, "seeds": 3}, {"cores": 2, "seeds": 5}
 QUICKEST = ["ddpg", "sb3-ddpg", SBXDDPG]
+STOCK = Path(__file__).with_name("stock.toml")
 RACES = {
     "everyone": ONE_CORE | {"agents": ["ddpg", "td3", *PEERS, "classical"]},
     "dqn": ONE_CORE | {"agents": ["dqn", "sb3-dqn"], "seconds": 120},
-    "stock": TWO_CORES | {"agents": ["sb3-ddpg:stock"], "seconds": 90, "validate_every": 4000, "seeds": 3},
+    "stock": TWO_CORES | {"configs": [STOCK], "seconds": 90, "validate_every": 2000, "seeds": 3},
     "arm3": TWO_CORES | {"agents": [*QUICKEST, "sb3-sac", "sb3-ppo"]},
     "kuka": TWO_CORES | {"agents": QUICKEST, "urdf": "kuka"},
     "xarm6": TWO_CORES | {"agents": QUICKEST, "urdf": "xarm6"},  # on which nobody was tuned

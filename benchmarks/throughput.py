@@ -37,6 +37,7 @@ from reacharm.experiments.loop import Loop
 from reacharm.experiments.plan import Plan, make_plan
 from reacharm.experiments.policy import ArmPolicy
 from reacharm.experiments.reach_problem import ReachProblem
+from reacharm.experiments.timed_run import with_run
 
 Row = tuple[str, str, Floats]
 """What is measured, what against, and both rates a second in each turn (turns, 2)."""
@@ -154,6 +155,7 @@ def training_rate(
     options: Options, plan: Plan, processes: list[Host], threads: int = 1, agent_type: Any = None
 ) -> float:
     """Env steps a second, once the warm-up and any compiling are over, and with no validation."""
+    plan = with_run(plan, threads=threads)
     config, marks = plan.config, []
     first = config.agent.warmup_steps + 10 * config.run.envs
 
@@ -177,13 +179,15 @@ def training_rate(
 
 
 def training_contenders(options: Options, settings: dict[str, Any], processes: list[Host]) -> dict[str, Any]:
-    """Rates to call, ours first. The second core simulates, or for the library runs a second thread."""
+    """Rates to call, ours first. The second core simulates, or runs a second thread of torch."""
     ours, theirs = matched_plans(settings)
-    rate = partial(training_rate, options)
-    on_threads = partial(rate, theirs, processes[:1], threads=options.cores)
+    rate, rounded = partial(training_rate, options), with_agent(ours, ours.config.agent, bfloat16=True)
+    on_threads = partial(rate, theirs, processes, options.cores)
     contenders = {
         "ours": partial(rate, ours, processes),
-        "ours in bfloat16": partial(rate, with_agent(ours, ours.config.agent, bfloat16=True), processes),
+        "ours on threads": partial(rate, ours, processes, options.cores),
+        "ours in bfloat16": partial(rate, rounded, processes),
+        "ours on threads in bfloat16": partial(rate, rounded, processes, options.cores),
         "stable-baselines3": partial(rate, theirs, processes),
         "stable-baselines3 on threads": on_threads,
         "stable-baselines3 on threads, with our oneDNN switch": onednn.products()(on_threads),

@@ -38,6 +38,8 @@ class RunConfig(Settings):
     """How many episodes run side by side."""
     cores: int | None = Field(None, ge=1, le=1024)
     """How many processes to use. It never changes the result. If left out, up to 8 of the cores."""
+    threads: int = Field(1, ge=1, le=1024)
+    """Up to this many of those cores learn. More help only wide networks, and may change the rounding."""
     device: str = Field("cpu", pattern=r"^(cpu|mps|cuda(:\d+)?)$")
     """Where the networks learn: cpu, cuda or cuda:N."""
     validate_every: Count = Field(10_000, ge=1)

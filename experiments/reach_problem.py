@@ -132,9 +132,10 @@ class ReachProblem:
         waits = isinstance(plan.config.agent, BaselineConfig) or issubclass(
             plan.own.agent or Agent, HasOwnLoop
         )
-        count, first = plan.config.run.envs, 0 if waits else 1
+        count, threads = plan.config.run.envs, plan.config.run.threads
+        first = 0 if waits and threads == 1 else threads  # the cores before this one are torch's
         # A worker with under 8 arms costs more than it saves.
-        hosts = self._hosts[first : first + max(count // 8, 1)] or self._hosts
+        hosts = self._hosts[first : first + max(count // 8, 1)] or self._hosts[:1]
         facts = bool(getattr(self._config.agent, "hindsight", 0))
         return ReachVectorEnv(count, hosts, AutoresetMode.SAME_STEP, facts=facts, **self._settings)
 

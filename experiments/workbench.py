@@ -39,7 +39,7 @@ def for_training(plan: Plan) -> Iterator[Workbench]:
         refusals.check_training(plan, problem)
         spaces = problem.observation_space, problem.action_space
         agent = _build_agent(plan, Setup(*spaces, run.envs, run.steps, run.seed, run.device, problem.goals))
-        with _one_thread():
+        with _torch_threads(min(run.threads, len(processes) if plan.arm else usable_cores())):
             yield Workbench(processes, problem, agent)
 
 
@@ -48,7 +48,7 @@ def for_playing(folder: Path, plan: Plan, cores: int | None = None) -> Iterator[
     """With the run's best policy."""
     with _problem(plan, cores, training=False) as (processes, problem):
         agent = trained_agent(folder, plan, problem.observation_space, problem.action_space)
-        with _one_thread():
+        with _torch_threads(1):
             yield Workbench(processes, problem, agent)
 
 
@@ -96,14 +96,14 @@ def _build_agent(plan: Plan, setup: Setup) -> Agent:
 
 
 @contextmanager
-def _one_thread() -> Iterator[None]:
-    """The other cores simulate. It also keeps a result from depending on how many there are."""
+def _torch_threads(count: int) -> Iterator[None]:
+    """Left alone, torch would take the cores that simulate, and a result would depend on their number."""
     torch = sys.modules.get("torch")
     if torch is None:
         yield
         return
     threads = torch.get_num_threads()
-    torch.set_num_threads(1)
+    torch.set_num_threads(count)
     try:
         yield
     finally:

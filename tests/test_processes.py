@@ -11,6 +11,7 @@ from unittest.mock import mock_open, patch
 import numpy as np
 import psutil
 import pytest
+import torch
 from run_helpers import (
     PATIENCE,
     TINY,
@@ -26,8 +27,9 @@ from run_helpers import (
 
 from reacharm.common.errors import InputError, MachineError
 from reacharm.common.workers import Worker, usable_cores
-from reacharm.experiments import resume
+from reacharm.experiments import resume, workbench
 from reacharm.experiments.loop import Loop
+from reacharm.experiments.plan import make_plan
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 WIDE = TINY | {"envs": 17, "steps": 680, "validate_every": 340, "checkpoint_seconds": 0}
@@ -56,6 +58,14 @@ def test_a_containers_quota_limits_the_cores():
             for quota, cores in ("300000 100000", 3), ("max 100000", 64):
                 with patch("builtins.open", mock_open(read_data=quota)):
                     assert usable_cores() == cores
+
+
+@pytest.mark.parametrize(("cores", "threads", "learning", "simulating"), [(2, 1, 1, 1), (2, 8, 2, 0)])
+def test_threads_take_cores_from_the_workers_and_no_more(many_cores, cores, threads, learning, simulating):
+    with workbench.for_training(make_plan({"cores": cores, "threads": threads})) as bench:
+        assert torch.get_num_threads() == learning
+        (shard,) = bench.problem.training_envs()._shards
+        assert shard._host is bench.hosts[simulating]
 
 
 def test_the_seed_decides_the_run_whatever_the_cores_and_a_dead_worker(tmp_path, many_cores, monkeypatch):
