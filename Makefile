@@ -24,6 +24,7 @@ bench: .venv/installed-for-tests
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"
 	$(BIN)/python benchmarks/throughput.py
 	$(BIN)/python benchmarks/recording.py
+	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/race.py
 
 $(BIN)/pip:

@@ -10,12 +10,11 @@ from reacharm.experiments import compare
 from reacharm.experiments.comparison.tables import as_text
 
 OURS = ("ddpg", "dqn", "td3", "classical")
-PEERS = ("sb3-ddpg", "sb3-td3", "sb3-sac", "sb3-ppo", SBXDDPG, SBXPPO)
 ONE_CORE, TWO_CORES = {"cores": 1, "seeds": 3}, {"cores": 2, "seeds": 5}
 QUICKEST = ["ddpg", "sb3-ddpg", SBXDDPG]
 STOCK = Path(__file__).with_name("stock.toml")
 RACES = {
-    "everyone": ONE_CORE | {"agents": ["ddpg", "td3", *PEERS, "classical"]},
+    "others": ONE_CORE | {"agents": ["td3", "sb3-td3", SBXPPO, "classical"]},
     "dqn": ONE_CORE | {"agents": ["dqn", "sb3-dqn"], "seconds": 120},
     "stock": TWO_CORES | {"configs": [STOCK], "seconds": 90, "validate_every": 2000, "seeds": 3},
     "arm3": TWO_CORES | {"agents": [*QUICKEST, "sb3-sac", "sb3-ppo"]},
