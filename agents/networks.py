@@ -49,12 +49,12 @@ class Network:
         weights = torch.nn.functional.embedding(columns, matrix.T)  # matrix.T[columns], but quicker
         return (self._last_hidden(values) * weights).sum(dim=1) + bias[columns]
 
-    def copy(self) -> "Network":
+    def copy(self) -> Network:
         twin = Network(self.sizes, np.random.default_rng(0), str(self.weights.device), self._bfloat16)
         twin.weights.copy_(self.weights)
         return twin
 
-    def follow(self, leader: "Network", rate: float) -> None:
+    def follow(self, leader: Network, rate: float) -> None:
         """The soft update: θ' ← θ' + τ·(θ − θ')."""
         self.weights.lerp_(leader.weights, rate)
 

@@ -44,7 +44,7 @@ def usable_cores() -> int:
 class Remote:
     """An object on a host. `send` starts one of its methods, and `receive` gives the result."""
 
-    def __init__(self, host: "Host", key: int) -> None:
+    def __init__(self, host: Host, key: int) -> None:
         self._host, self._key = host, key
 
     def send(self, method: str, *arguments: Any) -> None:
@@ -151,7 +151,7 @@ class Worker(Host):
         self._awaiting_reply = False
         try:
             return _next_message(self._replies)
-        except (EOFError, ValueError, pickle.UnpicklingError):
+        except EOFError, ValueError, pickle.UnpicklingError:
             self.close()
             raise MachineError(
                 f"A worker process ended unexpectedly, with status {self._process.returncode}."
@@ -188,7 +188,7 @@ def _next_message(pipe: IO[bytes]) -> Any:
     return pickle.load(pipe)
 
 
-def _stop(process: "subprocess.Popen[bytes]") -> None:
+def _stop(process: subprocess.Popen[bytes]) -> None:
     process.kill()
     with suppress(OSError), process:  # closes the pipes and waits
         pass

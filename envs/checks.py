@@ -1,7 +1,6 @@
 """Users' numbers, checked where they come in."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,13 +9,11 @@ from reacharm.common.arrays import Floats
 from reacharm.common.errors import InputError
 from reacharm.robot.arm import Arm
 
-_Value = TypeVar("_Value")
-
 
 def finite_array(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:
     try:
         array = np.array(values, float, order="C")
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"The {name} must be numbers of shape {shape}, but got {values!r}.") from None
     if array.shape != shape:
         raise InputError(f"The {name} must have shape {shape}, but has shape {array.shape}.")
@@ -38,7 +35,7 @@ def checked_target(values: ArrayLike, size: int) -> Floats:
     return target
 
 
-def per_joint(name: str, values: Sequence[_Value], arm: Arm) -> tuple[_Value, ...]:
+def per_joint[Value](name: str, values: Sequence[Value], arm: Arm) -> tuple[Value, ...]:
     """One value for each joint, from that or from one for all."""
     if len(values) not in (1, arm.joint_count):
         joints = ", ".join(arm.joint_names)

@@ -35,7 +35,7 @@ class Facts(NamedTuple):
         return np.concatenate(columns, axis=1)
 
     @classmethod
-    def unpack(cls, rows: Array, joints: int) -> "Facts":
+    def unpack(cls, rows: Array, joints: int) -> Facts:
         ends = np.cumsum([joints, joints, 3, 3, joints, joints, 1])
         *now, action, torque_change, contact, memory = np.split(rows.astype(float), ends, axis=1)
         return cls(Measurement(*now), action, torque_change, contact[:, 0] > 0, memory)

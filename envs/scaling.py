@@ -1,7 +1,7 @@
 """The settings of the task that follow from the arm."""
 
 import math
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,8 +18,6 @@ RANGE_FRACTION = 0.9
 """Starts and targets come from this middle part of each joint's range."""
 SERVO_SAG = 0.05
 """Radians by which the most loaded joint's servo gives way, unless its stiffness is set."""
-
-_Section = TypeVar("_Section", bound=Settings)
 
 
 def fit_task(config: TaskConfig, arm: Arm) -> TaskConfig:
@@ -121,7 +119,7 @@ def _tip_speed(arm: Arm, poses: Floats, speed: Floats) -> float:
     return float((np.linalg.norm(arm.jacobian(poses), axis=1).mean(axis=0) * speed).max())
 
 
-def _filled(settings: _Section, **derived: Any) -> _Section:
+def _filled[Section: Settings](settings: Section, **derived: Any) -> Section:
     return settings.model_copy(
         update={key: derived[key] for key in derived if getattr(settings, key) is None}
     )

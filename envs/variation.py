@@ -1,13 +1,11 @@
 """The `vary` setting: how the real arm may differ from its file."""
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from reacharm.common.settings import Settings
-
-_Number = TypeVar("_Number")
 
 
 def _one_value_will_do(value: Any) -> Any:
@@ -28,8 +26,8 @@ def _one_range_will_do(value: Any) -> Any:
     return value if has_ranges else [value]
 
 
-Range = Annotated[
-    tuple[_Number, _Number], BeforeValidator(_one_value_will_do), AfterValidator(_low_comes_first)
+type Range[Number] = Annotated[
+    tuple[Number, Number], BeforeValidator(_one_value_will_do), AfterValidator(_low_comes_first)
 ]
 
 

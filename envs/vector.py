@@ -106,7 +106,7 @@ class ReachVectorEnv(VectorEnv[Array, Array, Array]):
     def render(self) -> Any:
         if self.render_mode != "rgb_array" or self._latest is None:
             return None
-        return tuple(map(self._display.picture, self._latest["q"], self._latest["target"]))
+        return tuple(map(self._display.picture, self._latest["q"], self._latest["target"], strict=True))
 
     def get_state(self) -> State:
         self._send("get_state")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager
 from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from pydantic import Field
 
@@ -16,8 +16,6 @@ from reacharm.experiments.jobs import Job, run_job
 
 CONNECT_SECONDS = 10
 _RECOUNT_SECONDS = 5
-
-Key = TypeVar("Key")
 
 
 class ExecutorOptions(Settings):
@@ -39,7 +37,9 @@ def open_executor(options: ExecutorOptions) -> AbstractContextManager[Executor]:
     return _local(options) if options.scheduler is None else _dask(options)
 
 
-def as_finished(executor: Executor, jobs: Iterator[tuple[Key, Job]]) -> Iterator[tuple[Key, Future[bytes]]]:
+def as_finished[Key](
+    executor: Executor, jobs: Iterator[tuple[Key, Job]]
+) -> Iterator[tuple[Key, Future[bytes]]]:
     """Each job's key and outcome as it ends. A job is drawn from `jobs` only when there is a slot for it."""
     going: dict[Future[bytes], Key] = {}
     while True:

@@ -69,7 +69,7 @@ class GymnasiumProblem:
         self.observation_space = self._players[0].observation_space
         self.action_space = self._players[0].action_space
 
-    def training_envs(self) -> "ReplayableEnvs":
+    def training_envs(self) -> ReplayableEnvs:
         return ReplayableEnvs(self._make, self._config.run.envs)
 
     def validate(self, agent: Agent, best: Score | None) -> Score:

@@ -44,7 +44,7 @@ class Job(NamedTuple):
     cores: int
 
     @classmethod
-    def of(cls, work: Work, folder: Path, cores: int) -> "Job":
+    def of(cls, work: Work, folder: Path, cores: int) -> Job:
         return cls(cloudpickle.dumps(work), pack(folder), cores)
 
 
@@ -122,7 +122,7 @@ def _claim_cores(count: int, cancelled: threading.Event) -> Iterator[list[int]]:
             raise RunError("Cancelled.")
 
 
-def _pin_and_release(process: "subprocess.Popen[bytes]", cores: list[int]) -> None:
+def _pin_and_release(process: subprocess.Popen[bytes], cores: list[int]) -> None:
     # If the process has died already, its status says so.
     with suppress(psutil.NoSuchProcess, BrokenPipeError):
         if hasattr(psutil.Process, "cpu_affinity"):  # macOS cannot pin

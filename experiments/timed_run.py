@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from reacharm.common.errors import InputError
 from reacharm.common.files import write_text
@@ -35,10 +35,10 @@ VALIDATIONS = 20
 """How often a run is validated, so that a short one is timed as finely as a long one."""
 _NEVER = 1e9
 
-Options = TypeVar("Options", bound=Settings)
 
-
-def split_settings(model: type[Options], settings: Mapping[str, Any]) -> tuple[Options, dict[str, Any]]:
+def split_settings[Options: Settings](
+    model: type[Options], settings: Mapping[str, Any]
+) -> tuple[Options, dict[str, Any]]:
     """A command's own options, and the settings of the arm and the task."""
     shared = ArmConfig.model_fields.keys() | TaskConfig.model_fields.keys()
     given = {name: value for name, value in settings.items() if value is not None}

@@ -66,7 +66,7 @@ def film(
     tolerance: float,
     obstacles: Sequence[Obstacle] = (),
     config: VideoConfig | None = None,
-) -> Generator[Frame, None, None]:
+) -> Generator[Frame]:
     """The frames of each episode in turn, from its first sample to its last."""
     config = config or VideoConfig()
     last = len(trajectories.time) - 1

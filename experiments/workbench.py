@@ -73,7 +73,7 @@ def damaged_if_wrong(path: Path) -> Iterator[None]:
     """Blame `path` if what was read from it lacks a part or has the wrong shape."""
     try:
         yield
-    except (InputError, RunError):
+    except InputError, RunError:
         raise
     except (LookupError, TypeError, AttributeError, ValueError, OverflowError, RuntimeError) as error:
         raise InputError(f"{path} is damaged, or belongs to another config: {error!r}") from None

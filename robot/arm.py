@@ -66,7 +66,7 @@ class Arm:
         limits = zip(self.effort, self.speed, self.damping, self.friction, *self.stops, strict=True)
         self._drives = np.array(list(limits), drive.DRIVE)
 
-    def varied(self, deviation: Deviation) -> "Arm":
+    def varied(self, deviation: Deviation) -> Arm:
         """A twin with other dynamics. Its `description` and `bodies` are still the file's."""
         twin = copy(self)
         twin.body_table = table = self.body_table.copy()

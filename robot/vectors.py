@@ -1,19 +1,18 @@
 """Small linear algebra for compiled loops. 3-vectors are tuples, which cost no allocation."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 
 from reacharm.common.arrays import Floats
 
 Vector = tuple[float, float, float]
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def compiled(function: _Function) -> _Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile with Numba on first use, and keep the result on disk."""
-    return cast(_Function, numba.njit(cache=True, error_model="numpy")(function))
+    return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
 
 
 @compiled

@@ -155,7 +155,7 @@ def _check_folder(folder: Path, tasks: dict[str, dict[str, Any]]) -> None:
     if (path := folder / TASK_FILE).is_file():
         try:
             earlier = dict(json.loads(path.read_bytes()))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise InputError(f"{path} is damaged. Choose another --out.") from None
         check_same({f"the comparison already in {folder}": earlier} | tasks)
     elif folder.is_file() or any(not path.name.startswith((".lock", ".draft-")) for path in folder.glob("*")):

@@ -72,7 +72,10 @@ def cells(results: Results) -> list[list[str]]:
 def as_text(results: Results) -> str:
     rows = cells(results)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+    lines = [
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=True)])
+        for row in rows
+    ]
     return "\n".join([caption(results), *lines])
 
 

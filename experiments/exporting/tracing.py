@@ -39,7 +39,7 @@ class Traced(NDArrayOperatorsMixin):
     """
 
     def __init__(
-        self, sample: Array, operator: str = "", operands: Sequence["Traced | Array"] = (), **attributes: Any
+        self, sample: Array, operator: str = "", operands: Sequence[Traced | Array] = (), **attributes: Any
     ) -> None:
         """With no operator, it is an input."""
         self.sample, self.operator, self.operands, self.attributes = sample, operator, operands, attributes
@@ -62,7 +62,7 @@ class Traced(NDArrayOperatorsMixin):
     def __bool__(self) -> bool:
         raise TypeError("A graph cannot branch on a traced value.")
 
-    def __getitem__(self, index: Any) -> "Traced":
+    def __getitem__(self, index: Any) -> Traced:
         """Takes slices, whole numbers and None."""
         value, axis = self, 0
         for part in index if isinstance(index, tuple) else (index,):
@@ -81,31 +81,31 @@ class Traced(NDArrayOperatorsMixin):
             axis += 1
         return value
 
-    def __iter__(self) -> Iterator["Traced"]:
+    def __iter__(self) -> Iterator[Traced]:
         return (self[index] for index in range(len(self.sample)))
 
-    def astype(self, dtype: DTypeLike) -> "Traced":
+    def astype(self, dtype: DTypeLike) -> Traced:
         if self.sample.dtype == dtype:
             return self
         return Traced(self.sample.astype(dtype), "Cast", [self], to=_element_type(dtype))
 
-    def reshape(self, *shape: int) -> "Traced":
+    def reshape(self, *shape: int) -> Traced:
         """Give -1 for the batch."""
         return Traced(self.sample.reshape(shape), "Reshape", (self, _integers(*shape)))
 
-    def swapaxes(self, first: int, second: int) -> "Traced":
+    def swapaxes(self, first: int, second: int) -> Traced:
         order = list(range(self.sample.ndim))
         order[first], order[second] = order[second], order[first]
         return Traced(self.sample.swapaxes(first, second), "Transpose", [self], perm=order)
 
-    def argmax(self, axis: int) -> "Traced":
+    def argmax(self, axis: int) -> Traced:
         return Traced(self.sample.argmax(axis).astype(np.int64), "ArgMax", [self], axis=axis, keepdims=0)
 
-    def max(self, axis: int, keepdims: bool = False) -> "Traced":
+    def max(self, axis: int, keepdims: bool = False) -> Traced:
         sample = np.max(self.sample, axis, keepdims=keepdims)
         return Traced(sample, "ReduceMax", (self, _integers(axis)), keepdims=int(keepdims))
 
-    def sum(self, axis: int, keepdims: bool = False) -> "Traced":
+    def sum(self, axis: int, keepdims: bool = False) -> Traced:
         sample = np.sum(self.sample, axis, keepdims=keepdims)
         return Traced(sample, "ReduceSum", (self, _integers(axis)), keepdims=int(keepdims))
 

@@ -127,7 +127,7 @@ class _Search:
         setup = tables["task"] | scored_task(start) | tables["agent"] | tables["run"] | options
         return dict(json.loads(json.dumps(setup)))
 
-    def run(self, study: "Study", executor: Executor) -> Iterator[str]:
+    def run(self, study: Study, executor: Executor) -> Iterator[str]:
         """Gives a line for each trial as it ends."""
         options = self.options
 
@@ -150,7 +150,7 @@ class _Search:
                     f"(value {value:.1f}, best {study.optuna.best_value:.1f})"
                 )
 
-    def write_best(self, study: "Study", out: Path) -> None:
+    def write_best(self, study: Study, out: Path) -> None:
         """What the user set and what was searched. The rest still follows from the arm."""
         best = study.optuna.best_trial
         if best.user_attrs["failed"]:

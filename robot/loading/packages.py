@@ -79,6 +79,6 @@ def _walk(top: Path, seen: set[Path]) -> Iterator[tuple[Path, list[str]]]:
     for folder in queue:
         if folder not in seen:
             seen.add(folder)
-            _, children, files = next(os.walk(folder), ("", [], []))
+            _, children, files = next(folder.walk(follow_symlinks=True), (folder, [], []))
             queue += [folder / child for child in sorted(children) if not child.startswith(".")]
             yield folder, files

@@ -46,7 +46,7 @@ def _has_size(shape: Shape) -> bool:
 # The `meshes` module is slow to import, so these three bring it in only for a mesh that exists.
 
 
-def _load(shape: Shape) -> "tuple[Shape, Parts | None] | None":
+def _load(shape: Shape) -> tuple[Shape, Parts | None] | None:
     """None if the shape cannot be used."""
     if not _has_size(shape) or (shape.mesh and not shape.mesh.exists()):
         return None
@@ -58,7 +58,7 @@ def _load(shape: Shape) -> "tuple[Shape, Parts | None] | None":
     return (shape, parts) if parts else None
 
 
-def _for_collision(shape: Shape, parts: "Parts | None") -> list[Shape]:
+def _for_collision(shape: Shape, parts: Parts | None) -> list[Shape]:
     shape = replace(shape, color=None)
     if parts is None:
         return [shape]
@@ -67,7 +67,7 @@ def _for_collision(shape: Shape, parts: "Parts | None") -> list[Shape]:
     return collision_shapes(shape, parts)
 
 
-def _for_showing(shape: Shape, parts: "Parts | None") -> list[Shape]:
+def _for_showing(shape: Shape, parts: Parts | None) -> list[Shape]:
     if parts is None:
         return [shape]
     from reacharm.robot.loading.meshes import visual_shapes

@@ -99,7 +99,7 @@ def _damaged(path: Path, cause: str) -> InputError:
 def _inside(folder: Path, name: str) -> Path:
     try:
         path = (folder / name).resolve()
-    except (RuntimeError, ValueError):  # a loop of links, or a null character
+    except RuntimeError, ValueError:  # a loop of links, or a null character
         raise InputError(f"{name!r} is not a path") from None
     if not path.is_relative_to(folder.resolve()):
         raise InputError(f"{name} leads outside the folder")
