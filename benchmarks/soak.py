@@ -5,8 +5,6 @@
 It exits with 1 if a check fails.
 """
 
-from reacharm.scripts.options import Parser
-
 import gc
 import sys
 import tempfile
@@ -26,6 +24,7 @@ from reacharm.common.arrays import Array
 from reacharm.common.settings import Count, Settings
 from reacharm.envs.vector import ReachVectorEnv
 from reacharm.experiments import record, train
+from reacharm.scripts.options import Parser
 
 SIDE_BY_SIDE = 40
 MAX_GROWTH_MB = 64  # with no leak, the allocator's own holdings swing by about 40

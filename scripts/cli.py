@@ -65,6 +65,8 @@ def _dispatch(arguments: list[str]) -> None:
     elif name == "--version":
         print(version("reacharm"))
     elif name in COMMANDS:
-        import_module(f"reacharm.scripts.{name}").main(arguments[1:])
+        # A script named inspect.py would hide Python's own module from the scripts beside it.
+        module = "inspect_arm" if name == "inspect" else name
+        import_module(f"reacharm.scripts.{module}").main(arguments[1:])
     else:
         raise InputError(unknown_name("command", name, COMMANDS))

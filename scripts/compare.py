@@ -1,8 +1,5 @@
 """Race agents over several seeds, on one task and equal cores, and write a report."""
 
-from reacharm.scripts.cli import run
-from reacharm.scripts.options import Parser
-
 import json
 
 from reacharm.agents.registry import AGENTS
@@ -11,6 +8,8 @@ from reacharm.envs.config import TaskConfig
 from reacharm.experiments.comparison.race import CompareOptions, compare
 from reacharm.experiments.comparison.tables import as_text
 from reacharm.robot.config import ArmConfig
+from reacharm.scripts.cli import run
+from reacharm.scripts.options import Parser
 
 
 def main(arguments: list[str]) -> None:

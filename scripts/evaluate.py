@@ -1,8 +1,5 @@
 """Score a run's policy, and draw where it misses."""
 
-from reacharm.scripts.cli import run
-from reacharm.scripts.options import Parser
-
 import json
 import sys
 from contextlib import redirect_stdout
@@ -10,6 +7,8 @@ from contextlib import redirect_stdout
 from reacharm.experiments import robustness
 from reacharm.experiments.evaluation import EvaluateOptions, default_out, evaluate
 from reacharm.experiments.results import describe
+from reacharm.scripts.cli import run
+from reacharm.scripts.options import Parser
 
 
 def main(arguments: list[str]) -> None:

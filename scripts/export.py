@@ -1,9 +1,8 @@
 """Write a run's policy as an ONNX file."""
 
+from reacharm.experiments.exporting.writer import export
 from reacharm.scripts.cli import run
 from reacharm.scripts.options import Parser
-
-from reacharm.experiments.exporting.writer import export
 
 
 def main(arguments: list[str]) -> None:

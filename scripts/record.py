@@ -1,11 +1,10 @@
 """Film a run's policy as MP4 or GIF."""
 
-from reacharm.scripts.cli import run
-from reacharm.scripts.options import Parser
-
 import os
 
 from reacharm.experiments.recording import RecordOptions, record
+from reacharm.scripts.cli import run
+from reacharm.scripts.options import Parser
 
 
 def main(arguments: list[str]) -> None:

@@ -1,8 +1,5 @@
 """Train an arm to reach, then evaluate and film it. Settings left out follow from the arm and agent."""
 
-from reacharm.scripts.cli import run
-from reacharm.scripts.options import Parser
-
 import json
 import sys
 from contextlib import redirect_stdout
@@ -12,6 +9,8 @@ from reacharm.agents.registry import AGENTS
 from reacharm.envs.config import TaskConfig
 from reacharm.experiments.config import RunConfig
 from reacharm.robot.config import ArmConfig
+from reacharm.scripts.cli import run
+from reacharm.scripts.options import Parser
 
 
 def main(arguments: list[str]) -> None:

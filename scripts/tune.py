@@ -1,14 +1,13 @@
 """Search for the settings with which an agent learns soonest, and write them for `train --config`."""
 
-from reacharm.scripts.cli import run
-from reacharm.scripts.options import Parser
-
 import json
 import shlex
 
 from reacharm.envs.config import TaskConfig
 from reacharm.experiments.tuning.search import TuneOptions, tune
 from reacharm.robot.config import ArmConfig
+from reacharm.scripts.cli import run
+from reacharm.scripts.options import Parser
 
 
 def main(arguments: list[str]) -> None:

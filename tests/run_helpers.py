@@ -1,7 +1,5 @@
 """Runs that take a fraction of a second, and ways to call the command as a user does."""
 
-from reacharm.scripts import cli
-
 import io
 import multiprocessing
 import os
@@ -17,6 +15,7 @@ import psutil
 
 from reacharm.common.state import load_state
 from reacharm.experiments import train
+from reacharm.scripts import cli
 
 ROOT = Path(__file__).parents[1]
 PATIENCE = 300  # seconds after which a process counts as hung

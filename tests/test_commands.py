@@ -1,7 +1,5 @@
 """The commands from outside: what they import, and what they print where."""
 
-from reacharm.scripts.cli import COMMANDS
-
 import json
 import os
 import pty
@@ -25,6 +23,7 @@ from reacharm.experiments import load_policy
 from reacharm.experiments.monitor import read_metrics
 from reacharm.experiments.problem import EVALUATION_SEED
 from reacharm.experiments.progress import ProgressBar
+from reacharm.scripts.cli import COMMANDS
 
 pytestmark = pytest.mark.usefixtures("one_core")
 

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 from urdf_samples import inertial, rig, robot, write
 
-SCRIPT = Path(__file__).parents[1] / "scripts" / "inspect.py"
+SCRIPT = Path(__file__).parents[1] / "scripts" / "inspect_arm.py"
 
 
 def inspect(*args):

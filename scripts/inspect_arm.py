@@ -1,8 +1,5 @@
 """Show an arm's tip, joints, masses and repairs, and what looks wrong with it."""
 
-from reacharm.scripts.cli import run
-from reacharm.scripts.options import Parser
-
 import json
 from pathlib import Path
 from typing import Any
@@ -15,6 +12,8 @@ from reacharm.experiments.config_file import read_config_file
 from reacharm.robot.config import ArmConfig
 from reacharm.robot.inspection import report, save_picture
 from reacharm.robot.loading import load_arm
+from reacharm.scripts.cli import run
+from reacharm.scripts.options import Parser
 
 COLUMNS = ("name", "type", "lower", "upper", "effort", "gravity_load", "speed", "damping", "friction")
 
