@@ -63,7 +63,7 @@ class Episodes:
                 poses = start + swing
                 path = arm.forward_kinematics(poses)
                 excess = np.linalg.norm(np.diff(path, axis=0), axis=1).max() / (PERIOD * speed)
-                swing /= max(excess, 1e-3) / 0.99
+                swing /= max(float(excess), 1e-3) / 0.99
             fits = (arm.continuous | ((lower <= poses) & (poses <= upper))).all()
             if excess <= 1 and fits and not self._simulator.collides(poses[::3]):
                 break

@@ -51,7 +51,7 @@ class JointGoals:
             starts = np.vstack([q, self._starts[used : used + count]])
             used += count
             poses, misses = arm.inverse_kinematics(target, starts, range_fraction)
-            nearest = min(nearest, misses.min())
+            nearest = min(nearest, float(misses.min()))
             # Last of all, settle for a pose within the tolerance, as at the very edge of the workspace.
             enough = EXACT if range_fraction < 1 or nearest > self._tolerance else nearest + EXACT
             moves = arm.difference(poses[misses <= enough], q)

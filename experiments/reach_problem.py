@@ -70,7 +70,7 @@ class ReachProblem:
             jitter = float(so_far.jitter(self.arm.effort).mean(axis=0).max())
             steady = error <= SOLVED_ERROR * tolerance and jitter <= (self._config.run.max_jitter or np.inf)
             # More episodes are worth their time only while this may yet be the best policy so far.
-            at_best = wilson_interval(episodes - (~success).sum(), episodes)[0]
+            at_best = wilson_interval(episodes - int((~success).sum()), episodes)[0]
             if success.mean() < PROMISING or (best and not _may_beat(best, at_best, error, steady)):
                 break
         solved = bool(steady and len(so_far) == episodes and success.mean() >= SOLVED_SUCCESS)
@@ -86,7 +86,7 @@ class ReachProblem:
             "episodes": len(so_far),
         }
         # The interval's lower end ranks fairly between checkpoints that played different numbers of episodes.
-        return Score(metrics, [solved, wilson_interval(success.sum(), len(success))[0], -error], solved)
+        return Score(metrics, [solved, wilson_interval(int(success.sum()), len(success))[0], -error], solved)
 
     def evaluate(self, policy: Policy, episodes: int) -> dict[str, Any]:
         return summarise(self.trajectories(policy, episodes), self.arm, self._config, self.task.tolerance)

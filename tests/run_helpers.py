@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
 
+import cloudpickle
 import numpy as np
 import psutil
 
@@ -67,15 +68,11 @@ def reacharm(*arguments):
 
 
 def reacharm_apart(*arguments, prepare):
-    """The command in a process that may be killed, after `prepare()` there. A fork starts at once."""
-    context = multiprocessing.get_context("fork")
+    """The command in a process that may be killed, after `prepare()` there. It starts warm, so at once."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["warmed_up"])
     receiver, sender = context.Pipe(duplex=False)
-
-    def work():
-        prepare()
-        sender.send(reacharm(*arguments))
-
-    process = context.Process(target=work)
+    process = context.Process(target=_work_apart, args=(cloudpickle.dumps(prepare), arguments, sender))
     process.start()
     try:
         process.join(PATIENCE)
@@ -83,6 +80,11 @@ def reacharm_apart(*arguments, prepare):
         return receiver.recv() if receiver.poll() else Outcome(process.exitcode, "", "")
     finally:
         process.kill()
+
+
+def _work_apart(prepare, arguments, sender):
+    cloudpickle.loads(prepare)()
+    sender.send(reacharm(*arguments))
 
 
 def before_call(owner, name, number, action):

@@ -9,6 +9,7 @@ import sys
 import tomllib
 from functools import partial
 
+import cloudpickle
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -36,6 +37,7 @@ from reacharm.experiments.monitor import Monitor, read_metrics
 from reacharm.experiments.reach_problem import ReachProblem
 
 pytestmark = pytest.mark.usefixtures("no_curves", "one_core")
+cloudpickle.register_pickle_by_value(sys.modules[__name__])  # another process cannot import a test
 
 SUBJECTS = {
     "ddpg": TINY | {"noise": "ornstein-uhlenbeck", "n_steps": 3, "hindsight": 0.5},

@@ -102,12 +102,14 @@ class Traced(NDArrayOperatorsMixin):
         return Traced(self.sample.argmax(axis).astype(np.int64), "ArgMax", [self], axis=axis, keepdims=0)
 
     def max(self, axis: int, keepdims: bool = False) -> Traced:
-        sample = np.max(self.sample, axis, keepdims=keepdims)
-        return Traced(sample, "ReduceMax", (self, _integers(axis)), keepdims=int(keepdims))
+        return self._reduced(np.maximum, "ReduceMax", axis, keepdims)
 
     def sum(self, axis: int, keepdims: bool = False) -> Traced:
-        sample = np.sum(self.sample, axis, keepdims=keepdims)
-        return Traced(sample, "ReduceSum", (self, _integers(axis)), keepdims=int(keepdims))
+        return self._reduced(np.add, "ReduceSum", axis, keepdims)
+
+    def _reduced(self, ufunc: np.ufunc, operator: str, axis: int, keepdims: bool) -> Traced:
+        sample = ufunc.reduce(self.sample, axis, keepdims=keepdims)
+        return Traced(sample, operator, (self, _integers(axis)), keepdims=int(keepdims))
 
 
 def look_up(table: Array, rows: Traced) -> Traced:

@@ -38,7 +38,7 @@ def add_stand_ins(robot: Description, names: list[str], axles: set[str]) -> None
             _add_tubes(link, route, radius, GRAPHITE if is_finger or not depth else WHITE)
         if not onward and chain:
             end = _loose_end(link, chain[-1], radius, length)
-            _add_tubes(link, [np.zeros(3), end], min(radius, np.linalg.norm(end) / 2), GRAPHITE)
+            _add_tubes(link, [np.zeros(3), end], min(radius, float(np.linalg.norm(end)) / 2), GRAPHITE)
         if axis is not None and not is_finger:
             link.visuals.append(_tube(-1.1 * radius * axis, 1.1 * radius * axis, 1.15 * radius, GRAPHITE))
             link.visuals.append(_tube(-1.2 * radius * axis, 1.2 * radius * axis, 0.7 * radius, ORANGE))
