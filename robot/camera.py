@@ -80,10 +80,12 @@ class Camera:
         trail: ArrayLike | None = None,
         cloud: ArrayLike | None = None,
         path: ArrayLike | None = None,
+        axes: bool = False,
     ) -> Frame:
         """The arm at `q` (joints,), with a target (3,), or (7,) with a quaternion x, y, z, w.
 
         The tip's `trail`, oldest first, a `cloud` of points and the target's `path` are each (n, 3).
+        `axes` adds the world's axes and the direction of gravity.
         """
         q = _checked("q", q, self._arm.joint_count, single=True)
         self._draw_arm(q)
@@ -101,6 +103,8 @@ class Camera:
             if len(target) == 7:
                 markers.target_axes(target[:3], target[3:])
                 markers.tip_axes(self._arm.forward_kinematics(q), self._arm.tip_orientation(q))
+        if axes:
+            markers.world_axes()
         return np.array(picture.reduce(SUPERSAMPLING))
 
     def close(self) -> None:

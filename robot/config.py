@@ -1,6 +1,6 @@
 """The `[arm]` section of the config."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator
 
@@ -44,9 +44,28 @@ class ArmConfig(Settings):
     """The point that reaches, in metres in the tip link's frame."""
     xacro_args: dict[str, str] = Field(default_factory=dict)
     """Arguments for a xacro file."""
+    mount_rpy: tuple[float, float, float] | None = None
+    """Roll, pitch and yaw in radians that turn the whole arm: for a wall, a ceiling or a file with y up."""
     floor: float | Literal["auto", "none"] = "auto"
-    """Height of the floor in metres. auto: the base's lowest point, or none for a hanging arm."""
+    """Height of the floor in metres. auto: the base's lowest point, or none on a ceiling or wall."""
+    ignore_pairs: tuple[tuple[str, str], ...] = ()
+    """Two links whose contact does not count."""
+    length_unit: Literal["m", "cm", "mm", "in"] | None = None
+    """The unit of the file's lengths. Checked if left out."""
+    angle_unit: Literal["rad", "deg"] | None = None
+    """The unit of the file's angles. Checked if left out."""
+    mass_unit: Literal["kg", "g"] | None = None
+    """The unit of the file's masses. Checked if left out."""
+    mesh_scale: PositiveFloat | None = None
+    """A factor for the meshes that are far too large or small for the arm, or for all if none is."""
     joints: dict[str, JointOverride] = Field(default_factory=dict)
     """Overrides by joint name."""
     links: dict[str, LinkOverride] = Field(default_factory=dict)
     """Overrides by link name."""
+
+    @field_validator("xacro_args", mode="before")
+    @classmethod
+    def _spell_switches_as_xacro_does(cls, arguments: Any) -> Any:
+        if not isinstance(arguments, dict):
+            return arguments
+        return {name: str(v).lower() if isinstance(v, bool) else v for name, v in arguments.items()}

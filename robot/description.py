@@ -57,6 +57,8 @@ class Joint:
     damping: float = 0.0
     friction: float = 0.0
     mimic: Mimic | None = None
+    soft_range: tuple[float, float] = (-np.inf, np.inf)
+    """What the file's safety controller allows. Loading narrows `lower` and `upper` to it."""
 
 
 @dataclass
@@ -73,7 +75,7 @@ class Description:
     floor: float | None = None
     """Height of the floor, or None for no floor."""
     ignored_pairs: list[tuple[str, str]] = field(default_factory=list)
-    """Rigid bodies (see `bodies.py`), or "floor", that always overlap and so never count as colliding."""
+    """Rigid bodies (see `bodies.py`), or "floor", whose contact does not count."""
     repairs: list[str] = field(default_factory=list)
 
     @property

@@ -41,13 +41,10 @@ def report(arm: Arm) -> dict[str, Any]:
         for index, joint in enumerate(robot.driven_joints)
     ]
     too_weak, free_share = weakness(arm), len(_free_poses(arm, POSES)) / POSES
-    idle = [name for name, moves in zip(arm.joint_names, moves_tip, strict=True) if not moves]
     warnings = [too_weak, tip_advice(arm), *_placeholders(arm)]
-    if idle:
-        warnings.append(f"These joints don't move the tip: {', '.join(idle)}.")
     if free_share < FEW_FREE_POSES:
         warnings.append(
-            f"Only {free_share:.0%} of poses are free of collisions. Check the floor and the shapes."
+            f"Only {free_share:.0%} of configurations are free of collisions. Check the floor and the shapes."
         )
     return {
         "name": robot.name,
@@ -98,7 +95,7 @@ def tip_advice(arm: Arm) -> str | None:
 
 
 def save_picture(arm: Arm, path: Path) -> None:
-    """Draw the arm in a slightly bent pose, with a mark on its tip and dots over its workspace."""
+    """Draw the arm slightly bent, with its tip, dots over its workspace, the world's axes and gravity."""
     from PIL import Image
 
     from reacharm.robot.camera import Camera, CameraConfig  # slow to import
@@ -113,7 +110,7 @@ def save_picture(arm: Arm, path: Path) -> None:
     tip = arm.forward_kinematics(q)
     from_the_side = float(np.degrees(np.arctan2(tip[1], tip[0]))) - 70
     with closing(Camera(arm, CameraConfig(width=960, height=720, yaw=from_the_side))) as camera:
-        picture = Image.fromarray(camera.render(q, target=tip, cloud=cloud))
+        picture = Image.fromarray(camera.render(q, target=tip, cloud=cloud, axes=True))
     try:
         picture.save(path)
     except (OSError, ValueError, KeyError) as error:

@@ -17,6 +17,8 @@ AXIS_COLORS = ((255, 72, 60), (70, 225, 90), (95, 175, 255))
 """Of x, y and z, as in RViz."""
 TARGET_AXES, TIP_AXES = 0.18, 0.12
 """Their lengths, in radii of the scene. The target's are longer, so that both show once they line up."""
+WORLD_AXES = 0.3
+GRAVITY_COLOR = (255, 215, 110)
 HIDDEN_OPACITY = 100
 
 
@@ -49,6 +51,20 @@ class Markers:
 
     def tip_axes(self, point: Floats, quaternion: Floats) -> None:
         self._axes(point, quaternion, TIP_AXES, width=1.4)
+
+    def world_axes(self) -> None:
+        """Named, at the origin, with an arrow for gravity in the picture's corner."""
+        size = 9 * self._stroke
+        axes = self._axes(np.zeros(3), np.array([0.0, 0.0, 0.0, 1.0]), WORLD_AXES, width=0.7)
+        for name, (end, color) in zip("xyz", axes, strict=True):
+            pixel = self._lens.project(1.12 * end)[0].tolist()
+            self._draw.text(
+                pixel, name, color, anchor="mm", font_size=size, stroke_width=2, stroke_fill="black"
+            )
+        x, top, bottom = 3 * size, 2 * size, 4 * size
+        self._draw.text((x, top - size), "gravity", GRAVITY_COLOR, anchor="mm", font_size=size)
+        self._draw.line((x, top, x, bottom), GRAVITY_COLOR, round(self._stroke))
+        self._draw.regular_polygon((x, bottom, size / 2), 3, rotation=180, fill=GRAVITY_COLOR)
 
     def target(self, point: Floats, floor: float) -> None:
         """A ball on a plumb line, whose foot shows how far into the picture it is."""

@@ -72,13 +72,13 @@ def add_looks(
                 if part not in links:
                     links[part] = Link(part)
                     joints.append(Joint(part, "fixed", name, part))
-                surface = _surface(shape)
+                surface = surface_of(shape)
                 links[part].visuals.append(_drawable(shape, surface, Path(folder, f"{len(outlines)}.obj")))
                 outlines.append(_outline(trimesh.transform_points(surface.vertices, shape.origin)))
         return client.load(links.values(), joints), np.array(outlines)
 
 
-def _surface(shape: Shape) -> trimesh.Trimesh:
+def surface_of(shape: Shape) -> trimesh.Trimesh:
     """Triangles in the shape's own frame."""
     surface: trimesh.Trimesh
     if shape.kind == "box":

@@ -14,8 +14,10 @@ from reacharm.common.arrays import Flags, Floats
 from reacharm.common.errors import InputError
 from reacharm.robot import orientation
 from reacharm.robot.arm import Arm
+from reacharm.robot.bodies import attach
 from reacharm.robot.bullet import Client, pybullet
 from reacharm.robot.description import Joint, Link, Shape
+from reacharm.robot.gears import add_gears, find_ballast
 
 FLOOR = "floor"
 # Fields of a PyBullet contact point.
@@ -38,6 +40,7 @@ class Simulator:
         self._flung_speed = _FLUNG * arm.speed
         self._has_friction = arm.friction.any()
         self._has_mimics = not np.array_equal(arm.coupling, np.eye(arm.joint_count))
+        self._ballast = find_ballast(arm)
         self._zeros = [0.0] * arm.joint_count
         self._client = Client()
         client = self._client.id
@@ -78,6 +81,8 @@ class Simulator:
         client, arm = self._client.id, self.arm
         resistance = np.zeros(q.shape) if resistance is None else resistance
         net, end_speeds = arm.look_ahead(q, qd, torque, resistance, self.period)
+        if self._ballast:
+            net += self._ballast.inverse_dynamics(q, qd, (end_speeds - qd) / self.period)
         grips = self._grip(end_speeds).tolist() if self._has_friction else None
         states, touched = [], np.zeros(len(q), bool)
         for index, start in enumerate(self._starts(q, qd, net)):
@@ -210,8 +215,10 @@ class Simulator:
             pybullet.setCollisionFilterGroupMask(self._body, index, *_MOVING, client)
 
     def _parts_to_load(self) -> tuple[list[Link], list[Joint]]:
-        bodies = self.arm.bodies
-        return [*map(_link_for_bullet, bodies.links.values())], [*map(_joint_for_bullet, bodies.joints)]
+        links = self.arm.bodies.links
+        if self._ballast:
+            links = {name: attach(links[name], self._ballast.bodies.links[name], np.eye(4)) for name in links}
+        return [*map(_link_for_bullet, links.values())], [*map(_joint_for_bullet, self.arm.bodies.joints)]
 
     def _load_arm(self, client: int) -> None:
         arm, (links, joints) = self.arm, self._parts_to_load()
@@ -239,16 +246,7 @@ class Simulator:
                 body, index, pybullet.VELOCITY_CONTROL, force=0, physicsClientId=client
             )
             pybullet.changeDynamics(body, index, jointLimitForce=1e9, physicsClientId=client)
-        for joint in joints:
-            if joint.mimic:
-                follower, leader = joint_index[joint.name], joint_index[joint.mimic.leader]
-                gear = pybullet.createConstraint(
-                    body, follower, body, leader, pybullet.JOINT_GEAR, *np.eye(3), physicsClientId=client
-                )
-                ratio = -joint.mimic.multiplier or 1e-12  # PyBullet takes 0 for 1
-                pybullet.changeConstraint(gear, gearRatio=ratio, maxForce=1e9, physicsClientId=client)
-                # A gear takes many iterations, and the solver would stop while it still slips.
-                pybullet.setPhysicsEngineParameter(solverResidualThreshold=0, physicsClientId=client)
+        add_gears(joints, joint_index, body, client, self.period / self.substeps)
 
     def _load_floor(self, client: int) -> int | None:
         height = self.arm.description.floor

@@ -24,10 +24,16 @@ class VariedSimulator(Simulator):
         # PyBullet keeps each inertia along its own principal axes.
         infos = [pybullet.getDynamicsInfo(self._body, link, self._client.id) for link in self._movable]
         self._masses, self._inertias = (np.array([info[field] for info in infos]) for field in (0, 2))
+        # The ballast of geared bodies is no part of the arm, and does not vary.
+        ballast = self._ballast.body_table[1:] if self._ballast else np.zeros_like(arm.body_table[1:])
+        self._ballast_masses, self._ballast_inertias = ballast["mass"], ballast["inertia"][:, :1, 0]
 
     def vary(self, index: int, deviation: Deviation) -> None:
-        masses = [*(deviation.mass * self._masses).tolist(), max(deviation.payload, _NEXT_TO_NOTHING)]
-        inertias = [*(deviation.mass[:, None] * self._inertias).tolist(), [0.0] * 3]
+        factors = deviation.mass[:, None]
+        varied_masses = deviation.mass * (self._masses - self._ballast_masses) + self._ballast_masses
+        varied_inertias = factors * (self._inertias - self._ballast_inertias) + self._ballast_inertias
+        masses = [*varied_masses.tolist(), max(deviation.payload, _NEXT_TO_NOTHING)]
+        inertias = [*varied_inertias.tolist(), [0.0] * 3]
         links = [*self._movable, self._link_index[_PAYLOAD]]
         self._variants[index] = self._nominal.varied(deviation), [*zip(links, masses, inertias, strict=True)]
 

@@ -22,7 +22,7 @@ def main(arguments: list[str]) -> None:
     parser = Parser("inspect FILE", __doc__)
     parser.add_argument("urdf", metavar="FILE", help=ArmConfig.model_fields["urdf"].description)
     parser.add_argument("--config", type=Path, metavar="FILE.toml", help="Overrides, in its [arm] section.")
-    parser.add_argument("--picture", type=Path, metavar="FILE.png", help="Draw the arm, tip and workspace.")
+    parser.add_argument("--picture", type=Path, metavar="FILE.png", help="Draw the arm, workspace and axes.")
     parser.add_json()
     parser.add_settings("arm", ArmConfig.model_fields, skip=("urdf", "joints", "links"))
     given = parser.given(arguments)
@@ -50,7 +50,7 @@ def _arm_section(path: Path) -> ArmConfig:
 def _print(facts: dict[str, Any]) -> None:
     floor = "no floor" if facts["floor"] is None else f"floor at {round(facts['floor'], 3) + 0.0:g} m"
     print(f"{facts['name']}: tip {facts['tip']}, reach {facts['reach']:.2f} m, {floor}")
-    print(f"{facts['collision_free_share']:.0%} of poses are free of collisions.")
+    print(f"{facts['collision_free_share']:.0%} of configurations are free of collisions.")
     print(f"The motors {'cannot' if facts['too_weak'] else 'can'} hold the arm up.\n")
     table = Table("joint", *(column.replace("_", " ") for column in COLUMNS[1:]), box=None, pad_edge=False)
     for joint in facts["joints"]:

@@ -57,9 +57,8 @@ class Parser(argparse.ArgumentParser):
                 )
             elif name not in skip:
                 shape = _SPECIAL_SHAPES.get(name, {})
-                group.add_argument(
-                    f"--{name.replace('_', '-')}", help=_help(field), **_shape(field.annotation) | shape
-                )
+                flag = "--ignore-pair" if name == "ignore_pairs" else f"--{name.replace('_', '-')}"
+                group.add_argument(flag, dest=name, help=_help(field), **_shape(field.annotation) | shape)
 
     def add_json(self) -> None:
         self.add_argument("--json", action="store_true", help="Print the result as JSON, and nothing else.")
@@ -81,6 +80,8 @@ class _Ranges(argparse.Action):
 
 
 _SPECIAL_SHAPES: dict[str, dict[str, Any]] = {
+    "ignore_pairs": {"nargs": 2, "metavar": ("A", "B")},
+    "mount_rpy": {"metavar": ("ROLL", "PITCH", "YAW")},
     "obstacles": {"nargs": None, "metavar": "SCENE"},
     "vary": {"action": _Ranges, "nargs": "+", "metavar": ("NAME LOW", "HIGH")},
     "target": {"metavar": ("X Y Z", "QUATERNION")},

@@ -35,7 +35,8 @@ def python(*arguments, **options):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_each_script_runs_by_itself_and_its_help_imports_no_torch(name, tmp_path):
-    done = python("-X", "importtime", ROOT / f"scripts/{name}.py", "--help", cwd=tmp_path)
+    (script,) = ROOT.glob(f"scripts/{name}*.py")
+    done = python("-X", "importtime", script, "--help", cwd=tmp_path)
     assert done.returncode == 0 and done.stdout.startswith(f"usage: reacharm {name}")
     assert "pydantic" in done.stderr and not re.search(r"\|\s+torch$", done.stderr, re.MULTILINE)
 

@@ -60,6 +60,17 @@ def test_placeholder_limits_are_named(tmp_path, effort, speed, kind):
     assert "placeholders: arm/rod_joint" in warning
 
 
+@pytest.mark.parametrize("name", ["xarm6", "ur5e"])
+def test_a_good_arm_gets_no_warning(name):
+    assert report(load_arm(real_config(name)))["warnings"] == []
+
+
+def test_the_top_of_a_quill_is_not_its_end(tmp_path):
+    quill = inertial() + box("0.02 0.02 0.4", "0 0 0.2")
+    parts = link("base"), limb("base", "a"), limb("a", "b", body=quill, kind="prismatic", axis="0 0 1")
+    assert tip_advice(load(tmp_path, *parts, frame("tool", "b"))) is None
+
+
 def test_a_hand_past_the_tip_gets_an_offset_that_ends_the_advice(tmp_path):
     parts = (
         link("base"),

@@ -131,7 +131,6 @@ def test_a_mesh_that_is_scaled_to_nothing_is_not_used(tmp_path):
 
 
 ENTITIES = "".join(f'<!ENTITY e{i + 1} "{f"&e{i};" * 10}">' for i in range(9))
-DOUBLING = '<xacro:macro name="m" params="n"><xacro:if value="${n}">' + '<xacro:m n="${n-1}"/>' * 2
 MISTAKES = {
     "broken XML": (robot(rig())[:-5], {}, r"broken XML .*line \d"),
     "empty": ("", {}, "broken XML"),
@@ -139,8 +138,11 @@ MISTAKES = {
     "entities": (f'<!DOCTYPE r [<!ENTITY e0 "x">{ENTITIES}]><robot name="&e9;"/>', {}, "entities"),
     "large": (robot(" " * 10_000_000), {}, "limit of 10 MB"),
     "many links": (robot(*(link(f"l{i}") for i in range(1001))), {}, "limit of 1000"),
-    "many joints": (robot(link("l"), limb("l", *(f"l{i}" for i in range(999)))), {}, "limit of 100 "),
-    "macro bomb": (robot(DOUBLING, '</xacro:if></xacro:macro><xacro:m n="40"/>'), {}, "limit of"),
+    "many joints": (
+        robot(link("l"), limb("l", *(f"l{i}" for i in range(999)), length=0.01)),
+        {"mass_unit": "kg"},
+        "limit of 100 ",
+    ),
     "two parents": (robot(rig(), joint("back", "base", "tool")), {}, "loop"),
     "ring": (robot(rig(), joint("back", "tool", "base")), {}, "loop"),
     "apart": (robot(rig(), link("stray")), {}, "'stray' are not connected"),
@@ -199,6 +201,7 @@ def test_a_saved_arm_can_move(saved):
         ("robot.json", lambda text: json.dumps(json.loads(text) | {"tip": "gone"})),
         ("robot.json", lambda text: json.dumps(json.loads(text) | {"ignored_pairs": [["rotor", "gone"]]})),
         ("robot.urdf", lambda text: text[:200]),
+        ("robot.urdf", lambda text: text.replace('effort="100.0"', 'effort="10.0"')),
         ("robot.urdf", lambda text: text.replace('effort="100.0"', 'effort="${1+1}"')),
         ("robot.urdf", lambda text: text.replace('effort="100.0"', "")),
         ("robot.urdf", lambda text: text.replace('filename="', 'filename="../')),

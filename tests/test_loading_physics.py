@@ -60,7 +60,7 @@ def test_an_axis_is_normalised(tmp_path):
 def test_a_long_line_is_not_cut(tmp_path):
     for padding in range(8191 - 130, 8191 - 100, 3):
         text = rig(" " * padding + inertial(1234.0, xyz="1 0 0")).replace("\n", "")
-        assert felt_inertia(load(tmp_path, text)) == pytest.approx(1234.1)
+        assert felt_inertia(load(tmp_path, text, mass_unit="kg")) == pytest.approx(1234.1)
 
 
 def test_an_edit_counts_and_nothing_is_printed(tmp_path, capfd):

@@ -11,11 +11,10 @@ from urdf_samples import check_against_pinocchio, real_config
 
 from reacharm.common.errors import InputError
 from reacharm.robot.config import ArmConfig
+from reacharm.robot.files.xacro_file import expand_xacro
 from reacharm.robot.inspection import report
 from reacharm.robot.loading import load_arm
-from reacharm.robot.loading.packages import Packages
 from reacharm.robot.loading.pipeline import SHORT_NAMES
-from reacharm.robot.loading.xacro_file import expand_xacro
 from reacharm.robot.simulator import Simulator
 
 TIPS_AND_JOINTS = {
@@ -37,7 +36,8 @@ TIPS_AND_JOINTS = {
     "xarm6": ("link6", 6),
     "yumi_dual": ("gripper_r_base", 7),
 }
-WITH_VALID_INERTIAS = sorted(TIPS_AND_JOINTS.keys() - {"abb_irb5400", "fanuc_m10ia", "panda_moveit", "xarm6"})
+REPAIRED = {"abb_irb5400", "fanuc_m10ia", "panda_moveit", "widowx_rl_reach", "xarm6"}
+WITH_VALID_INERTIAS = sorted(TIPS_AND_JOINTS.keys() - REPAIRED)
 
 
 @cache
@@ -59,7 +59,7 @@ def test_it_agrees_with_pinocchio_on_the_original_file(name):
     config = real_config(name)
     path = SHORT_NAMES.get(name, Path(config.urdf))
     if path.suffix == ".xacro":
-        text = tostring(expand_xacro(path, config.xacro_args, Packages(path)), "unicode")
+        text = tostring(expand_xacro(path, config.xacro_args)[0], "unicode")
     else:
         text = path.read_text(encoding="utf-8")
     check_against_pinocchio(real_arm(name), text)

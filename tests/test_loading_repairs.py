@@ -50,6 +50,9 @@ def touching(arm, q):
         (frame("tool0", "c") + frame("myTCP", "tool0", "0 0 0.1"), "myTCP"),
         (frame("near", "c", "0 0 0.1") + frame("far", "c", "0 0 0.2"), "far"),
         (frame("wrist_camera", "c", "0 0 0.5") + frame("tool_rack", "base", "3 0 0"), "c"),
+        (frame("claw_support", "c", "0 0 0.1"), "claw_support"),
+        (frame("claw", "c", "0 0 0.1"), "claw"),
+        (frame("gripper", "c", "0 0 0.1") + frame("hand_range", "c", "0 0 0.2"), "gripper"),
         (fingers("moving_jaw"), "c"),
         (fingers("clamp") + frame("tool0", "c"), "tool0"),
         (fingers("left", "right") + frame("left_tip", "left") + frame("right_tip", "right"), "c"),
@@ -62,6 +65,12 @@ def touching(arm, q):
 def test_the_tip_is_where_a_person_would_find_it(tmp_path, extras, tip):
     arm = load(tmp_path, ARM, extras)
     assert (arm.description.tip, arm.joint_names) == (tip, ["a_joint", "b_joint", "c_joint"])
+
+
+@pytest.mark.parametrize("hand", ["claw_support", "claw"])
+def test_the_joint_that_carries_a_claw_is_the_arms(tmp_path, hand):
+    jaws = "".join(limb(hand, f"claw_{side}", length=0.05) for side in ("left", "right"))
+    assert load(tmp_path, ARM, limb("c", hand), jaws).description.tip == hand
 
 
 def test_a_word_in_every_name_does_not_make_fingers(tmp_path):

@@ -7,7 +7,7 @@ import numpy as np
 from reacharm.robot.arm import Arm
 from reacharm.robot.bodies import weld
 from reacharm.robot.description import Description, Link, Shape
-from reacharm.robot.loading.geometry import solid
+from reacharm.robot.loading.geometry import outline, solid
 from reacharm.robot.loading.limits import TOLERATED_OVERLOAD, gravity_loads
 from reacharm.robot.loading.repairs import report
 from reacharm.robot.loading.tree import arm_length
@@ -18,20 +18,22 @@ DENSITIES = (1200.0, 900.0, 600.0, 400.0, 250.0)
 GRAVITY_SHARE = 0.6
 # Shares of the whole arm's inertia: below the first a joint moves nothing, and is given the second.
 NEGLIGIBLE, SMALL = 1e-9, 1e-6
+LEAST_MASS = 1e-6  # kg. For a part with no material, CAD exporters write far less.
+INERTIA_UNITS = {"kg·mm²": 1e-6, "g·mm²": 1e-9}
 
 
 def find_unweighed(robot: Description) -> list[str]:
     """The links that should weigh something but don't. Call it while the shapes are still the file's."""
     placements = weld(robot).placements
     base = next(iter(robot.links))
-    weighed = [link for link in robot.links.values() if 0 < link.mass < np.inf]
+    weighed = [link for link in robot.links.values() if LEAST_MASS <= link.mass < np.inf]
     with_mass = {placements[link.name][0] for link in weighed}
     # Some files keep a body's mass in a frame of its own, apart from the shapes.
     with_mass_frame = {placements[link.name][0] for link in weighed if not link.collisions + link.visuals}
     names = []
     for name, link in robot.links.items():
         body = placements[name][0]
-        if 0 < link.mass < np.inf or not link.collisions + link.visuals:
+        if LEAST_MASS <= link.mass < np.inf or not link.collisions + link.visuals:
             continue
         whole_body_missing = body not in with_mass and (body != base or link.mass != 0)
         solid_part_missing = link.mass != 0 and link.collisions and body not in with_mass_frame
@@ -42,7 +44,8 @@ def find_unweighed(robot: Description) -> list[str]:
 
 def repair_inertias(robot: Description, unweighed: list[str], stand_ins: list[str]) -> None:
     """Fill `unweighed` links evenly, and replace the tensors that no real body could have."""
-    impossible, negative = [], []
+    impossible, negative, length = [], [], arm_length(robot)
+    _convert_inertias(robot, [name for name in robot.links if name not in unweighed], stand_ins)
     for name, link in robot.links.items():
         shapes = _filled_shapes(link, name in stand_ins)
         if name in unweighed and shapes:
@@ -52,9 +55,9 @@ def repair_inertias(robot: Description, unweighed: list[str], stand_ins: list[st
         elif not 0 <= link.mass < np.inf:
             negative += [] if np.isnan(link.mass) else [name]
             link.mass, link.inertia = 0.0, np.zeros((3, 3))
-        elif not _is_possible(link) or (link.mass and shapes and not link.inertia.any()):
+        elif not _is_possible(link) or (link.mass >= LEAST_MASS and not _suits(link, shapes, length)):
             impossible.append(name)
-            ball = [Shape("sphere", (0.05 * arm_length(robot),))]
+            ball = [Shape("sphere", (0.05 * length,))]
             link.inertia = link.mass * solid(shapes or ball)[2]
         _keep_clear_of_flat(link)
     report(robot, "Set an impossible mass to zero", negative)
@@ -108,6 +111,35 @@ def give_every_joint_inertia(robot: Description) -> None:
         link.mass = max(link.mass, np.sqrt(SMALL) * mass)
         link.inertia = link.inertia + SMALL * mass * length**2 * np.eye(3)
     report(robot, "Added a little inertia where a joint moved almost none", (joint.child for joint in light))
+
+
+def _convert_inertias(robot: Description, names: list[str], stand_ins: list[str]) -> None:
+    """If the tensors are a million times what the shapes would give, say, they are in another unit."""
+    ratios = {}
+    for name in names:
+        link = robot.links[name]
+        shapes = _filled_shapes(link, name in stand_ins)
+        if shapes and LEAST_MASS <= link.mass < np.inf and link.inertia.any():
+            ratios[name] = np.trace(link.inertia) / (link.mass * np.trace(solid(shapes)[2]))
+    for unit, factor in INERTIA_UNITS.items():
+        alike = [name for name, ratio in ratios.items() if 0.1 < ratio * factor < 10]
+        if 2 * len(alike) > len(ratios) and not any(_is_identity(robot.links[name]) for name in alike):
+            for name in alike:
+                robot.links[name].inertia = robot.links[name].inertia * factor
+            report(robot, f"Converted the inertia from {unit} to kg·m²", alike)
+
+
+def _suits(link: Link, shapes: list[Shape], arm_length: float) -> bool:
+    """Whether the mass is spread about as far as the link's size allows. Rough values pass."""
+    spread = np.sqrt(max(0, np.trace(link.inertia)) / 3 / link.mass)
+    if not shapes:
+        return bool(spread < 10 * arm_length)
+    radius = np.linalg.norm(outline(shapes) - link.center, axis=1).max()
+    return bool(radius / 300 < spread < (radius if _is_identity(link) else max(2 * radius, arm_length)))
+
+
+def _is_identity(link: Link) -> bool:
+    return np.allclose(link.inertia, np.eye(3))
 
 
 def _filled_shapes(link: Link, is_stand_in: bool) -> list[Shape]:

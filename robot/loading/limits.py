@@ -15,6 +15,26 @@ SECONDS_TO_SPEED = 0.4
 TOLERATED_OVERLOAD = 0.05
 
 
+def read_ranges(robot: Description) -> None:
+    """Put swapped limits in order, and narrow them to the soft limits, as ROS's controllers do."""
+    joints = [joint for joint in robot.joints if joint.kind in ("revolute", "prismatic")]
+    # From 0 to -1 is PyBullet's way to say that there is no range.
+    swapped = [
+        joint for joint in joints if joint.lower > joint.upper and (joint.lower, joint.upper) != (0, -1)
+    ]
+    narrowed = []
+    for joint in swapped:
+        joint.lower, joint.upper = joint.upper, joint.lower
+    for joint in joints:
+        hard = (joint.lower, joint.upper) if joint.lower < joint.upper else (-np.inf, np.inf)
+        lower, upper = max(hard[0], joint.soft_range[0]), min(hard[1], joint.soft_range[1])
+        if 0 < upper - lower < hard[1] - hard[0]:  # exporters write zeros for "no soft limits"
+            joint.lower, joint.upper = lower, upper
+            narrowed.append(joint.name)
+    report(robot, "Swapped a lower limit that was above the upper", (joint.name for joint in swapped))
+    report(robot, "Narrowed the range to the safety controller's soft limits", narrowed)
+
+
 def repair_ranges(robot: Description) -> None:
     joints = robot.driven_joints
     ignored = [joint.name for joint in joints if joint.kind == "continuous" and joint.lower < joint.upper]

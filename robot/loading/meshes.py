@@ -14,6 +14,7 @@ import trimesh
 from trimesh import Trimesh
 
 from reacharm.common.arrays import Floats
+from reacharm.common.errors import InputError
 from reacharm.robot.description import Shape
 from reacharm.robot.loading.hulls import convex_pieces, shared_points
 
@@ -30,11 +31,11 @@ logging.getLogger("trimesh").addHandler(logging.NullHandler())
 
 
 def read_parts(path: Path, scale: tuple[float, ...]) -> Parts:
-    """Empty if the file is missing, too large or not a mesh."""
+    """If the file cannot be used, the `InputError` gives the reason in a few words."""
+    if path.stat().st_size > MAX_MESH_BYTES:
+        raise InputError(f"over the limit of {MAX_MESH_BYTES / 1e6:g} MB")
     groups = defaultdict(list)
     try:
-        if path.stat().st_size > MAX_MESH_BYTES:
-            return {}
         scene = trimesh.load_scene(path, process=False)
         metres = trimesh.units.unit_conversion(scene.units, "meters") if scene.units else 1.0
         for mesh in scene.dump():
@@ -42,11 +43,19 @@ def read_parts(path: Path, scale: tuple[float, ...]) -> Parts:
                 triangles = mesh.triangles * metres * scale
                 # A mirror turns the faces inside out.
                 groups[_color(mesh)].append(triangles[:, ::-1] if np.prod(scale) < 0 else triangles)
-    except Exception:  # each format's parser fails in its own way
-        return {}
+    except ImportError as error:
+        raise InputError(f"reading {path.suffix} needs the Python package {error.name}") from None
+    except Exception as error:  # each format's parser fails in its own way
+        raise InputError(f"not readable as {path.suffix}: {' '.join(str(error).split())[:80]}") from None
     parts = {color: np.concatenate(group) for color, group in groups.items()}
-    finite = {color: part for color, part in parts.items() if np.isfinite(part).all()}
-    return {color: part for color, part in finite.items() if np.ptp(part, 1).max() > MIN_EDGE}
+    parts = {
+        c: part for c, part in parts.items() if np.isfinite(part).all() and np.ptp(part, 1).max() > MIN_EDGE
+    }
+    if not parts:
+        with path.open("rb") as file:
+            is_pointer = file.read(30).startswith(b"version https://git-lfs")
+        raise InputError("only pointers: run git lfs pull" if is_pointer else "no triangles of any size")
+    return parts
 
 
 def collision_shapes(shape: Shape, parts: Parts) -> list[Shape]:

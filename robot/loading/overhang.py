@@ -13,7 +13,12 @@ WELL_PAST = 0.1
 def suggest_tip_offset(arm: Arm) -> tuple[float, float, float] | None:
     """The far end of the tip's body, in metres in the tip's frame, if that is well past the tip."""
     body, placement = arm.bodies.placements[arm.description.tip]
-    points = outline(arm.bodies.links[body].collisions)
+    shapes = arm.bodies.links[body].collisions
+    # If a rod that slides has a tool frame, its other end is no hand. Its own shapes come first.
+    slides = any(joint.child == body and joint.kind == "prismatic" for joint in arm.bodies.joints)
+    if slides and body != arm.description.tip:
+        shapes = shapes[len(arm.description.links[body].collisions) :]
+    points = outline(shapes)
     if not len(points):
         return None
     tip, length = placement[:3, 3], arm_length(arm.description)

@@ -1,6 +1,7 @@
 """From a user's file to an `Arm`, step by step. Each step mends the `Description` in place."""
 
 from pathlib import Path
+from xml.etree.ElementTree import Element
 
 import pybullet_data
 
@@ -9,17 +10,20 @@ from reacharm.common.errors import InputError
 from reacharm.robot.arm import Arm
 from reacharm.robot.config import ArmConfig
 from reacharm.robot.description import Description
-from reacharm.robot.loading import contacts, inertia, limits
+from reacharm.robot.files.packages import Packages
+from reacharm.robot.files.srdf import disabled_pairs
+from reacharm.robot.files.xml_file import read_xml
+from reacharm.robot.loading import contacts, inertia, limits, mounting, units
 from reacharm.robot.loading.joints import hold_all_but_the_arm
+from reacharm.robot.loading.linkages import refuse_closed_chains
 from reacharm.robot.loading.overhang import point_off_the_axis
 from reacharm.robot.loading.overrides import mass_overrides, override_joints
-from reacharm.robot.loading.packages import Packages
+from reacharm.robot.loading.repairs import report
 from reacharm.robot.loading.shapes import prepare_shapes
 from reacharm.robot.loading.stand_ins import add_stand_ins, close_neighbours
 from reacharm.robot.loading.tip import choose_tip, offset_tip
 from reacharm.robot.loading.tree import sort_tree
 from reacharm.robot.loading.urdf_reader import read_urdf
-from reacharm.robot.loading.xml_file import read_xml
 
 SHORT_NAMES = {
     "arm3": Path(urdf.__file__).with_name("arm3.urdf"),
@@ -33,48 +37,35 @@ MOTIONLESS = 1e-6  # m
 def load_arm(config: ArmConfig) -> Arm:
     """Read, check and repair the arm. Its `description.repairs` lists what was changed."""
     try:
-        return Arm(_prepare(_read(config), config))
+        return Arm(_prepare(config))
     except InputError as error:
         raise InputError(f"{config.urdf}: {error}") from None
 
 
-def _read(config: ArmConfig) -> Description:
+def _prepare(config: ArmConfig) -> Description:
     path = SHORT_NAMES.get(config.urdf) or Path(config.urdf).expanduser()
-    if not path.is_file():
-        raise InputError(f"no such file. Give a URDF or xacro file, or one of {', '.join(SHORT_NAMES)}.")
-    packages, root = Packages(path), read_xml(path)
-    if is_xacro := path.suffix == ".xacro" or any("xacro" in element.tag for element in root.iter()):
-        from reacharm.robot.loading.xacro_file import expand_xacro  # slow to import
-
-        root = expand_xacro(path, config.xacro_args, packages)
-    elif config.xacro_args:
-        raise InputError("it is a plain URDF, which takes no arguments. Leave out --xacro-arg.")
-    robot = read_urdf(root, packages.find_mesh)
-    if is_xacro and not robot.links:
-        raise InputError(
-            "it only defines macros or properties. Give the xacro file that includes and calls them."
-        )
-    if not robot.links:
-        raise InputError("it has no <link>. Give the file that describes the arm.")
-    return robot
-
-
-def _prepare(robot: Description, config: ArmConfig) -> Description:
+    packages = Packages(path)
+    root, robot = _read(path, config, packages)
     sort_tree(robot)
-    contacts.free_the_floors_name(robot)
+    mounting.free_the_floors_name(robot)
     masses = mass_overrides(robot, config)
     file_efforts = {joint.name: joint.effort for joint in robot.joints}
     movable = {joint.name for joint in robot.joints if joint.kind != "fixed"}
 
     choose_tip(robot, config.tip)
+    limits.read_ranges(robot)
+    units.convert_units(robot, config)
+    refuse_closed_chains(robot, root, config)
     hold_all_but_the_arm(robot, locks=override_joints(robot, config))
     limits.repair_ranges(robot)
     limits.repair_speeds_and_losses(robot)
 
     unweighed = inertia.find_unweighed(robot)
-    bare = prepare_shapes(robot)
+    bare = prepare_shapes(robot, packages.why_missing, config.mesh_scale)
     add_stand_ins(robot, bare, movable)
     inertia.repair_inertias(robot, unweighed, bare)
+    if config.mount_rpy is not None:
+        mounting.mount(robot, config.mount_rpy)
     inertia.fit_estimates_to_motors(robot, [name for name in unweighed if name not in masses], file_efforts)
     _place_tip(robot, config)
     for name, mass in masses.items():
@@ -83,9 +74,33 @@ def _prepare(robot: Description, config: ArmConfig) -> Description:
     limits.repair_efforts(robot)
 
     if config.floor != "none":
-        robot.floor = contacts.find_floor(robot) if config.floor == "auto" else config.floor
-    contacts.ignore_constant_overlaps(robot, close_neighbours(robot, bare))
+        robot.floor = mounting.find_floor(robot, config) if config.floor == "auto" else config.floor
+    disabled = disabled_pairs(path, robot.name, packages.own_folders)
+    contacts.ignore_false_contacts(robot, config, close_neighbours(robot, bare), disabled)
     return robot
+
+
+def _read(path: Path, config: ArmConfig, packages: Packages) -> tuple[Element, Description]:
+    if not path.is_file():
+        raise InputError(f"no such file. Give a URDF or xacro file, or one of {', '.join(SHORT_NAMES)}.")
+    root, unprefixed = read_xml(path), list[str]()
+    if is_xacro := path.suffix.lower() == ".xacro" or any(e.tag.startswith("xacro:") for e in root.iter()):
+        from reacharm.robot.files.xacro_file import expand_xacro  # slow to import
+
+        root, unprefixed = expand_xacro(path, config.xacro_args)
+    elif config.xacro_args:
+        raise InputError("it is a plain URDF, which takes no arguments. Leave out --xacro-arg.")
+    units.convert_rotations(root, config)
+    meshes = packages.find_meshes(mesh.get("filename", "") for mesh in root.iterfind("link/*/geometry/mesh"))
+    robot = read_urdf(root, meshes.__getitem__)
+    if is_xacro and not robot.links:
+        raise InputError(
+            "it only defines macros or properties. Give the xacro file that includes and calls them."
+        )
+    if not robot.links:
+        raise InputError("it has no <link>. Give the file that describes the arm.")
+    report(robot, "Read tags with no prefix as old xacro did", (f"xacro:{tag}" for tag in unprefixed))
+    return root, robot
 
 
 def _place_tip(robot: Description, config: ArmConfig) -> None:

@@ -12,10 +12,10 @@ from reacharm.common.errors import InputError
 from reacharm.common.settings import Settings
 from reacharm.robot.arm import Arm
 from reacharm.robot.description import Description, Joint, Shape
+from reacharm.robot.files.xml_file import read_xml
 from reacharm.robot.loading.joints import MAX_MOVING_JOINTS
 from reacharm.robot.loading.tree import sort_tree
 from reacharm.robot.loading.urdf_reader import read_urdf
-from reacharm.robot.loading.xml_file import read_xml
 from reacharm.robot.simulator import FLOOR
 from reacharm.robot.urdf_writer import write_urdf
 
@@ -29,6 +29,7 @@ class _Notes(Settings):
     floor: float | None
     ignored_pairs: list[tuple[str, str]]
     repairs: list[str]
+    urdf_checksum: str | None = None
     mesh_checksums: dict[str, str] = {}  # noqa: RUF012, pydantic copies it
 
 
@@ -57,6 +58,7 @@ def save_arm(arm: Arm, folder: Path) -> None:
         floor=robot.floor,
         ignored_pairs=robot.ignored_pairs,
         repairs=robot.repairs,
+        urdf_checksum=_checksum(folder / URDF_FILE),
         mesh_checksums=checksums,
     )
     (folder / NOTES_FILE).write_text(notes.model_dump_json(indent=2) + "\n", encoding="utf-8")
@@ -82,7 +84,10 @@ def open_arm(folder: Path) -> Arm:
         return path
 
     try:
-        robot = read_urdf(read_xml(_inside(folder, URDF_FILE)), find_mesh)
+        urdf = _inside(folder, URDF_FILE)
+        if notes.urdf_checksum not in (None, _checksum(urdf)):
+            raise InputError("its checksum has changed")
+        robot = read_urdf(read_xml(urdf), find_mesh)
         robot.tip, robot.floor = notes.tip, notes.floor
         robot.ignored_pairs, robot.repairs = notes.ignored_pairs, notes.repairs
         return _checked_arm(robot)

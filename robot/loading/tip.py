@@ -9,17 +9,22 @@ import numpy as np
 from reacharm.common.errors import InputError, unknown_name
 from reacharm.robot.bodies import weld
 from reacharm.robot.description import Description, Joint, Link
-from reacharm.robot.loading.tree import chain_to, offset_length
+from reacharm.robot.loading.tree import chain_to, offset_length, unused_name
 
 # Patterns for the words of a name. Those of `TOOL_FRAMES` go from the best to the worst.
 TOOL_FRAMES = (
     r"\btcp\b|grasp|tool cent|\bpinch",
     r"\btool|effector|\bee\b|\beef\b|\btip\b|tooltip|endpoint|gripper frame",
     r"flange",
-    r"\bhand\b|palm|gripper",
+    r"\bhand\b|palm|gripper|claw",
 )
-SENSOR = r"camera|\bcam\b|optical|depth|sensor|lidar|\bimu\b|realsense|kinect"
+SENSOR = (
+    r"camera|\bcam\b|optical|depth|sensor|lidar|\bimu\b|realsense|kinect|"
+    r"\brange|laser|sonar|ultraso|proximity|accelerometer|\b(ir|tof)\b"
+)
 FINGER = r"finger|jaw|knuckle|claw|thumb"
+# The part of a hand that carries its fingers.
+PALM = r"(claw|grip\w*) (support|base|mount|holder|body|housing)|(support|base|mount|holder) (claw|grip)"
 WRIST = r"wrist|roll|pitch|yaw|rot"
 OFFSET_SUFFIX = "_offset"
 
@@ -37,9 +42,7 @@ def choose_tip(robot: Description, wanted: str | None) -> None:
 
 def offset_tip(robot: Description, offset: tuple[float, float, float]) -> None:
     """Make a new, empty link the tip, at `offset` metres in the present tip's frame."""
-    name = robot.tip + OFFSET_SUFFIX
-    while name in robot.links or any(joint.name == name for joint in robot.joints):
-        name += "_"
+    name = unused_name(robot, robot.tip + OFFSET_SUFFIX)
     joint = Joint(name, "fixed", robot.tip, name)
     joint.origin[:3, 3] = offset
     robot.joints.append(joint)
@@ -126,16 +129,23 @@ class _TipFinder:
         grips = self._says(joint.name, f"grip|{FINGER}") and not self._says(joint.name, WRIST)
         turns_hand = self._says(joint.name, WRIST) and not self._says(joint.name, FINGER)
         named = (grips and not branch.has_tool) or (self._says(joint.child, FINGER) and not turns_hand)
-        return named and branch.joints <= 4
+        forks = len(self.branches[joint.child]) > 1 and not self._says(joint.child, "finger|knuckle")
+        is_palm = forks or self._says(joint.child, PALM)
+        return named and branch.joints <= 4 and not is_palm
 
     def _has_tool_frame(self, body: str) -> bool:
         return any(self._rank(link) <= TOOL_FRAMES.index("flange") for link in self.frames[body])
 
     def _rank(self, link: str) -> int:
         """How much the name sounds like a tip, from 0 for the most."""
-        if self._says(link, f"{SENSOR}|{FINGER}"):
+        if self._says(link, SENSOR) or self._is_one_of_the_fingers(link):
             return len(TOOL_FRAMES) + 1
         return next((i for i, words in enumerate(TOOL_FRAMES) if self._says(link, words)), len(TOOL_FRAMES))
+
+    def _is_one_of_the_fingers(self, link: str) -> bool:
+        """A robot's only claw is its hand."""
+        claws = [name for name in self.robot.links if self._says(name, "claw")]
+        return self._says(link, FINGER) and not self._says(link, PALM) and claws != [link]
 
     def _says(self, name: str, pattern: str) -> bool:
         return bool(re.search(pattern, " ".join(w for w in _words(name) if w not in self.common_words)))

@@ -38,6 +38,13 @@ def sort_tree(robot: Description) -> None:
     robot.joints, robot.links = ordered, {name: robot.links[name] for name in names}
 
 
+def unused_name(robot: Description, name: str) -> str:
+    """`name`, with underscores added until no link or joint has it."""
+    while name in robot.links or any(joint.name == name for joint in robot.joints):
+        name += "_"
+    return name
+
+
 def joints_by_parent(robot: Description) -> defaultdict[str, list[Joint]]:
     children = defaultdict(list)
     for joint in robot.joints:
@@ -60,9 +67,9 @@ def offset_length(joint: Joint) -> float:
     return float(np.linalg.norm(joint.origin[:3, 3]))
 
 
-def arm_length(robot: Description) -> float:
+def arm_length(robot: Description, slides: bool = True) -> float:
     """A measure of the arm's size in metres, from the first movable joint on. Never zero."""
     chain = chain_to(robot, robot.tip)
     first = next(index for index, joint in enumerate(chain) if joint.kind != "fixed")
-    travels = [joint.upper - joint.lower for joint in chain if joint.kind == "prismatic"]
+    travels = [joint.upper - joint.lower for joint in chain if slides and joint.kind == "prismatic"]
     return sum(map(offset_length, chain[first + 1 :])) or max(np.nan_to_num(travels), default=0) or 0.5

@@ -3,7 +3,8 @@
 A number that the file leaves out, and that has no default, is NaN.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from math import nan
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ import numpy as np
 
 from reacharm.common.arrays import Floats
 from reacharm.common.errors import InputError, unknown_name
+from reacharm.robot import orientation
 from reacharm.robot.description import Description, Joint, Link, Mimic, Shape
 
 MAX_LINKS = 1000
@@ -29,7 +31,7 @@ def read_urdf(robot: Element, find_mesh: MeshFinder) -> Description:
     if (count := len(robot.findall("link"))) > MAX_LINKS:
         raise InputError(f"{count} links are over the limit of {MAX_LINKS}. Keep only the arm in the file.")
     colors = {
-        material.get("name"): _numbers(material.find("color"), "rgba", (1, 1, 1, 1))
+        material.get("name"): _color(material.find("color"))
         for material in robot.iterfind(".//material[@name]")
         if material.get("name") and material.find("color") is not None
     }
@@ -61,7 +63,7 @@ def _link(element: Element, colors: Colors, find_mesh: MeshFinder) -> Link:
     )
     inertia = np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])
     collisions, visuals = (
-        [_shape(part, colors, find_mesh) for part in element.iterfind(tag) if part.findall("geometry/*")]
+        [shape for part in element.iterfind(tag) for shape in _shapes(part, colors, find_mesh)]
         for tag in ("collision", "visual")
     )
     mass = _number(element.find("inertial/mass"), "value", nan)
@@ -71,8 +73,9 @@ def _link(element: Element, colors: Colors, find_mesh: MeshFinder) -> Link:
     )
 
 
-def _shape(element: Element, colors: Colors, find_mesh: MeshFinder) -> Shape:
-    geometry = element.findall("geometry/*")[0]
+def _shapes(element: Element, colors: Colors, find_mesh: MeshFinder) -> list[Shape]:
+    if (geometry := element.find("geometry/*")) is None:
+        return []
     match geometry.tag:
         case "box":
             shape = Shape("box", _numbers(geometry, "size", (0, 0, 0)))
@@ -82,15 +85,32 @@ def _shape(element: Element, colors: Colors, find_mesh: MeshFinder) -> Shape:
             shape = Shape("sphere", (_number(geometry, "radius", 0),))
         case "mesh":
             mesh = find_mesh(geometry.get("filename", ""))
-            shape = Shape("mesh", _numbers(geometry, "scale", (1, 1, 1)), mesh=mesh)
+            if len(geometry.get("scale", "").split()) == 1:
+                shape = Shape("mesh", (_number(geometry, "scale", 1),) * 3, mesh=mesh)
+            else:
+                shape = Shape("mesh", _numbers(geometry, "scale", (1, 1, 1)), mesh=mesh)
         case other:
-            raise InputError(unknown_name("shape", other, ("box", "cylinder", "sphere", "mesh")))
+            raise InputError(unknown_name("shape", other, ("box", "cylinder", "capsule", "sphere", "mesh")))
     shape.origin = _origin(element.find("origin"))
     if (color := element.find("material/color")) is not None:
-        shape.color = _numbers(color, "rgba", (1, 1, 1, 1))
+        shape.color = _color(color)
     elif (material := element.find("material")) is not None:
         shape.color = colors.get(material.get("name"))
-    return shape
+    return [shape, *_caps(shape)] if geometry.tag == "capsule" else [shape]
+
+
+def _caps(cylinder: Shape) -> list[Shape]:
+    radius, length = cylinder.size
+    caps = [replace(cylinder, kind="sphere", size=(radius,), origin=cylinder.origin.copy()) for _ in range(2)]
+    for cap, side in zip(caps, (-1, 1), strict=True):
+        cap.origin[:3, 3] += side * length / 2 * cylinder.origin[:3, 2]
+    return caps
+
+
+def _color(element: Element | None) -> tuple[float, ...]:
+    if element is not None and len(element.get("rgba", "").split()) == 3:
+        return (*_numbers(element, "rgba", (1, 1, 1)), 1.0)
+    return _numbers(element, "rgba", (1, 1, 1, 1))
 
 
 def _joint(element: Element) -> Joint:
@@ -108,6 +128,11 @@ def _joint(element: Element) -> Joint:
     )
     if np.isnan(joint.lower) != np.isnan(joint.upper):  # URDF's default for the other end
         joint.lower, joint.upper = _number(limit, "lower", 0), _number(limit, "upper", 0)
+    safety = element.find("safety_controller")
+    joint.soft_range = (
+        _number(safety, "soft_lower_limit", -np.inf),
+        _number(safety, "soft_upper_limit", np.inf),
+    )
     joint.damping, joint.friction = _number(dynamics, "damping", 0), _number(dynamics, "friction", 0)
     if (mimic := element.find("mimic")) is not None:
         leader = _required(element, "mimic", "joint")
@@ -126,13 +151,24 @@ def _required(element: Element, tag: str, key: str) -> str:
 
 def _origin(element: Element | None) -> Floats:
     position, angles = _numbers(element, "xyz", (0, 0, 0)), _numbers(element, "rpy", (0, 0, 0))
-    if not np.isfinite(position + angles).all():
+    quaternion = _numbers(element, "quat_xyzw", (0, 0, 0, 1))
+    if not np.isfinite(position + angles + quaternion).all():
         raise InputError("an <origin> holds a NaN or an infinity. Give it finite numbers.")
     pose = np.eye(4)
-    for axis, angle in zip(np.eye(3), angles, strict=True):
-        pose[:3, :3] = rotation_about(axis, angle) @ pose[:3, :3]
-    pose[:3, 3] = position
+    pose[:3, :3], pose[:3, 3] = rotation_from_rpy(angles), position
+    if quaternion != (0, 0, 0, 1):
+        if any(angles) or not any(quaternion):
+            raise InputError("an <origin> needs either an rpy or a quat_xyzw of length 1. Give it one.")
+        pose[:3, :3] = orientation.to_matrix(np.array(quaternion))
     return pose
+
+
+def rotation_from_rpy(angles: Iterable[float]) -> Floats:
+    """The matrix (3, 3) that turns about the fixed x, y and z axes, in that order."""
+    rotation = np.eye(3)
+    for axis, angle in zip(np.eye(3), angles, strict=True):
+        rotation = rotation_about(axis, angle) @ rotation
+    return rotation
 
 
 def rotation_about(axis: Floats, angle: float) -> Floats:
