@@ -41,32 +41,29 @@ class Shard(ReachTask):
         return self.reset(arms, [options[index] for index in arms])
 
     def advance(self, action: Floats) -> Step:
+        """The info gains `restarted`: which arms began a new episode in this call."""
+        # Under NextStep an arm that has ended steps along with the rest, but must draw no sensor noise.
+        streams = {index: self.randoms[index].bit_generator.state for index in np.flatnonzero(self.ended)}
         before = self.controller.measure(self.q, self.qd) if self._with_facts else None
         memory = self.memory
         step = self.step(action)
         if before is not None:
             moments = self.facts._replace(now=before, memory=memory), self.facts
             step.info["facts"] = np.stack([moment.pack() for moment in moments], axis=1)
-        if self._mode == AutoresetMode.SAME_STEP:
-            return self._reset_on_this_step(step)
-        if self._mode == AutoresetMode.NEXT_STEP:
-            return self._reset_on_next_step(step)
-        return step
+        for index, state in streams.items():
+            self.randoms[index].bit_generator.state = state
 
-    def _reset_on_this_step(self, step: Step) -> Step:
-        ended = step.terminated | step.truncated
-        observation, info = (
-            self.reset(np.flatnonzero(ended).tolist()) if ended.any() else (step.observation, {})
-        )
-        final = {"final_obs": step.observation, "final_info": step.info}
-        return step._replace(observation=observation, info=step.info | info | final)
-
-    def _reset_on_next_step(self, step: Step) -> Step:
         restarted = self.ended
+        if self._mode == AutoresetMode.SAME_STEP:
+            restarted = step.terminated | step.truncated
+            step = step._replace(info=step.info | {"final_obs": step.observation, "final_info": step.info})
+        elif self._mode == AutoresetMode.NEXT_STEP:
+            if restarted.any():
+                for values in (step.reward, step.terminated, step.truncated, *step.info.values()):
+                    values[restarted] = 0
+            self.ended = step.terminated | step.truncated
         if restarted.any():
             observation, info = self.reset(np.flatnonzero(restarted).tolist())
-            for values in (step.reward, step.terminated, step.truncated, *step.info.values()):
-                values[restarted] = 0
             step = step._replace(observation=observation, info=step.info | info)
-        self.ended = step.terminated | step.truncated
+        step.info["restarted"] = restarted
         return step

@@ -60,6 +60,7 @@ class ReachVectorEnv(VectorEnv[Array, Array, Array]):
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
         self._latest: Info | None = None
+        self._reset_entries: set[str] = set()
         self._sent = False
 
     def reset(
@@ -67,8 +68,13 @@ class ReachVectorEnv(VectorEnv[Array, Array, Array]):
     ) -> tuple[Array, Info]:
         """Arm i gets `seed + i`. An option is one value for all arms, or a row for each."""
         count, options = self.num_envs, dict(options or {})
+        if seed is None and self._latest is None and self.np_random_seed != -1:
+            seed = self.np_random_seed  # drawn at random, and there to be read by one who wants a repeat
         if isinstance(seed, int | np.integer):
+            super().reset(seed=int(seed))
             seed = range(seed, seed + count)
+        elif seed is not None:
+            self.np_random = np.random.default_rng()  # which marks the seed as unknown
         seeds = [None] * count if seed is None else list(seed)
         mask = options.pop("reset_mask", np.ones(count, bool))
         rows = {
@@ -81,7 +87,9 @@ class ReachVectorEnv(VectorEnv[Array, Array, Array]):
         each = [{name: rows[name][index] for name in rows} for index in range(count)]
         self._send("restart", mask, seeds, each)
         observation, info = self._receive()
-        return observation, self._finish(info)
+        self._reset_entries = set(info)
+        self._show(info)
+        return observation, _with_masks(info, np.array(mask, bool))
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, Info]:
         self.send(actions)
@@ -96,11 +104,15 @@ class ReachVectorEnv(VectorEnv[Array, Array, Array]):
     def receive(self) -> Step:
         """Finish the step that `send` started."""
         step = Step(*self._receive())
-        info = self._finish(step.info)
-        if "final_obs" in info:
-            ended = step.terminated | step.truncated
-            info["_final_obs"] = info["_final_info"] = ended
-            info["final_info"] = info["final_info"] | {f"_{name}": ended for name in info["final_info"]}
+        restarted, final_info = step.info.pop("restarted"), step.info.pop("final_info", None)
+        self._show(step.info)
+        # An arm that has just begun an episode has only the entries of a reset.
+        everyone = np.ones(self.num_envs, bool)
+        info = _with_masks(step.info, ~restarted) | {f"_{name}": everyone for name in self._reset_entries}
+        if final_info is not None:
+            info["_final_obs"] = restarted
+            if restarted.any():
+                info |= _with_masks({"final_info": _with_masks(final_info, restarted)}, restarted)
         return step._replace(info=info)
 
     def render(self) -> Any:
@@ -142,12 +154,14 @@ class ReachVectorEnv(VectorEnv[Array, Array, Array]):
         self._sent = False
         return _join([shard.receive() for shard in self._shards])
 
-    def _finish(self, info: Info) -> Info:
+    def _show(self, info: Info) -> None:
         self._latest = info
         self._display.update(info["q"][0], info["target"][0])
-        # Gymnasium's mark of which arms an entry holds for.
-        everyone = np.ones(self.num_envs, bool)
-        return info | {f"_{name}": everyone for name in info}
+
+
+def _with_masks(info: Info, arms: Array) -> Info:
+    """With Gymnasium's mark, beside each entry, of the arms that it holds for."""
+    return info | {f"_{name}": arms for name in info}
 
 
 def _is_rows(option: Any, dimensions: int) -> bool:

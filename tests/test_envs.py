@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.wrappers.vector import DictInfoToList
 from stable_baselines3.common.env_checker import check_env as check_env_for_sb3
 
 from reacharm.common.errors import InputError
@@ -36,32 +37,41 @@ def test_both_checkers_pass_without_warnings(settings):
 
 
 @pytest.mark.parametrize(
-    ("mode", "workers", "urdf"),
+    ("mode", "workers", "more"),
     [
-        (AutoresetMode.NEXT_STEP, 1, "arm3"),
-        (AutoresetMode.SAME_STEP, 2, "arm3"),
-        (AutoresetMode.SAME_STEP, 1, "panda"),
+        (AutoresetMode.NEXT_STEP, 1, {"randomize": True}),
+        (AutoresetMode.SAME_STEP, 2, {}),
+        (AutoresetMode.SAME_STEP, 1, {"urdf": "panda"}),
     ],
 )
-def test_the_vector_env_equals_single_envs_step_for_step(mode, workers, urdf):
+def test_the_vector_env_equals_single_envs_step_for_step(mode, workers, more):
     # A wide tolerance makes some episodes terminate, so that the arms fall out of step with each other.
-    settings = {"urdf": urdf, "episode_seconds": 0.5, "tolerance": 0.8, "control": "computed-torque"}
-    native = gymnasium.make_vec(ID, 5, workers=workers, autoreset_mode=mode, **settings)
-    singles = SyncVectorEnv([lambda: gymnasium.make(ID, **settings)] * 5, autoreset_mode=mode)
+    settings = more | {"episode_seconds": 0.5, "tolerance": 0.8, "control": "computed-torque"}
+    native = DictInfoToList(gymnasium.make_vec(ID, 5, workers=workers, autoreset_mode=mode, **settings))
+    # That wrapper gives each arm the entries that the masks mark as its own.
+    singles = DictInfoToList(SyncVectorEnv([lambda: gymnasium.make(ID, **settings)] * 5, autoreset_mode=mode))
     np.testing.assert_equal(native.reset(seed=7), singles.reset(seed=7))
     random, ends = np.random.default_rng(0), np.zeros(2)
     for _ in range(80):
         actions = random.uniform(-1, 1, native.action_space.shape) ** 5
-        (*ours, our_info), (*theirs, their_info) = native.step(actions), singles.step(actions)
-        np.testing.assert_equal(ours, theirs)
-        for name in ("q", "qd", "tip", "target", "distance", "is_success"):
-            np.testing.assert_equal(our_info[name], their_info[name])
-        for index in np.flatnonzero(their_info.get("_final_obs", ())):
-            np.testing.assert_equal(our_info["final_obs"][index], their_info["final_obs"][index])
-            np.testing.assert_equal(*(info["final_info"]["torque"][index] for info in (our_info, their_info)))
-        ends += np.sum(ours[2:], axis=1)
+        ours = native.step(actions)
+        np.testing.assert_equal(ours, singles.step(actions))
+        ends += np.sum(ours[2:4], axis=1)
     assert ends.all()
+    some = {"reset_mask": np.arange(5) < 2}
+    np.testing.assert_equal(native.reset(options=dict(some))[1], singles.reset(options=some)[1])
     native.close()
+
+
+def test_a_vector_env_tells_its_seed_and_has_final_info_only_at_an_end():
+    envs = gymnasium.make_vec(ID, 2, autoreset_mode="SameStep")
+    unseeded = envs.reset()[0]
+    np.testing.assert_equal(envs.reset(seed=envs.np_random_seed)[0], unseeded)
+    envs.reset(seed=7)
+    assert envs.np_random_seed == 7
+    assert "final_info" not in envs.step(np.zeros((2, 3)))[4]
+    envs.reset(seed=[3, 1])
+    assert envs.np_random_seed == -1  # Gymnasium's word for unknown
 
 
 def test_starts_and_targets_are_independent_and_fill_the_inner_range():

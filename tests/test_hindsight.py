@@ -31,7 +31,8 @@ def test_relabelled_windows_equal_the_same_actions_played_for_that_goal(guidance
         replay.add(
             Transitions(observation, action, earned, info["final_obs"], terminated, truncated, info["facts"])
         )
-        visited.append(np.hstack([info["final_info"]["tip"], info["final_info"]["q"]]))
+        reached = info.get("final_info", info)
+        visited.append(np.hstack([reached["tip"], reached["q"]]))
         observation = following
 
     # What the env gives along the first episode, for each goal that was achieved in it.
