@@ -41,10 +41,21 @@ def write_text(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8", newline="")
 
 
+def drafts(path: Path) -> Iterator[Path]:
+    """What a process that was killed while it wrote `path` left behind."""
+    return path.parent.glob(_draft_prefix(path) + "*")
+
+
 def remove_drafts(path: Path) -> None:
-    """Clear away what a process that was killed while it wrote `path` left behind."""
-    for folder in path.parent.glob(_draft_prefix(path) + "*"):
+    for folder in drafts(path):
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def reopen_closed_streams() -> None:
+    """Point a closed standard stream at nothing, or else the next file to be opened would take its place."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
 
 
 def _draft_prefix(path: Path) -> str:

@@ -12,7 +12,6 @@ import pickle
 import signal
 import subprocess
 import sys
-import threading
 import time
 import traceback
 import weakref
@@ -25,11 +24,10 @@ from typing import IO, Any
 
 import cloudpickle
 import numpy as np
-import psutil
 
 from reacharm.common.arrays import Array
 from reacharm.common.errors import InputError, MachineError, RunError
-from reacharm.common.startup import child_environment, collect_garbage_seldom
+from reacharm.common.startup import child_environment, collect_garbage_seldom, end_with
 
 _AWAKE_SECONDS = 0.005 if os.name == "posix" else 0.0  # Windows cannot poll a pipe
 
@@ -217,15 +215,6 @@ def _error_reply(error: Exception) -> bytes:
     return reply
 
 
-def _end_with(parent_id: int) -> None:
-    """An idle worker sees its pipe close, but a busy one would work on, and write to the run."""
-    with suppress(psutil.NoSuchProcess):
-        parent = psutil.Process(parent_id)
-        while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
-            time.sleep(0.2)
-    os._exit(0)
-
-
 def _serve_parent() -> None:
     collect_garbage_seldom()
     replies = os.fdopen(os.dup(1), "wb")
@@ -233,7 +222,7 @@ def _serve_parent() -> None:
     # A scheduler signals the whole job, and the parent needs its workers in order to save.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
+    end_with(os.getppid())  # an idle worker sees its pipe close, but a busy one would write on to the run
     objects = _Objects()
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
         while True:

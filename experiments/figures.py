@@ -1,6 +1,6 @@
 """Figures of learning and of evaluation, as PNG, PDF or SVG by the path's suffix."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle, Patch, Rectangle
+from matplotlib.text import Text
 from matplotlib.ticker import EngFormatter, NullFormatter, PercentFormatter
 
 from reacharm.common.arrays import Floats
 from reacharm.common.errors import InputError
 from reacharm.common.files import written_whole
 from reacharm.envs.obstacles import Obstacle
+from reacharm.experiments.fonts import drawable
 from reacharm.experiments.labels import limits_in_words
 from reacharm.experiments.trajectories import HOLD_SECONDS, Trajectories
 from reacharm.robot.arm import Arm
@@ -136,8 +138,7 @@ def plot_rollout(
     lines = positions.plot(time, trajectories.q[episode])
     positions.set_ylabel("position (rad or m)" if arm.prismatic.any() else "angle (rad)")
     legend = positions.legend(lines, arm.joint_names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    for text in legend.get_texts():
-        text.set_parse_math(False)
+    as_written(legend.get_texts())
 
     # A sample's torque acted over the step before it.
     torques.plot(time, trajectories.torque[episode], drawstyle="steps-pre")
@@ -178,8 +179,16 @@ def _curve(rows: Sequence[Mapping[str, Any]], key: str) -> Floats:
 
 def new_figure(caption: str, width: float, height: float) -> Figure:
     figure = Figure(figsize=(width, height), dpi=110, layout="constrained")
-    figure.suptitle(caption, parse_math=False)
+    as_written([figure.suptitle(caption)])
     return figure
+
+
+def as_written(texts: Iterable[Text]) -> None:
+    """For a user's names: dollar signs are no mathematics, and the font must have the characters."""
+    for text in texts:
+        line, file = drawable(text.get_text())
+        text.set(text=line, parse_math=False)
+        text.get_fontproperties().set_file(file)
 
 
 def tidy(axes: Axes) -> Axes:

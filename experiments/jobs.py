@@ -4,7 +4,6 @@ The folder travels to the job and back as bytes, so the machine that runs it nee
 This module imports little, because a job's imports count towards its time.
 """
 
-import getpass
 import io
 import os
 import pickle
@@ -16,7 +15,8 @@ import threading
 import time
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ import filelock
 import psutil
 
 from reacharm.common.errors import InputError, RunError
-from reacharm.common.startup import child_environment, collect_garbage_seldom
+from reacharm.common.startup import child_environment, collect_garbage_seldom, end_with
 
 Work = Callable[[Path, float], None]
 """Takes the folder, and the `time.monotonic()` at which its process started."""
@@ -55,10 +55,11 @@ def run_job(job: Job, cancelled: threading.Event | None = None) -> bytes:
         folder, log = Path(scratch, "run"), Path(scratch, "log")
         unpack(job.files, folder)
         Path(scratch, "work").write_bytes(job.work)
+        arguments = scratch, time.monotonic(), os.getpid(), *cores
         with log.open("wb") as output:
             process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, scratch, repr(time.monotonic())],
-                stdin=subprocess.PIPE,
+                [sys.executable, "-P", "-m", __name__, *map(str, arguments)],
+                stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
                 env=child_environment(),
@@ -66,7 +67,6 @@ def run_job(job: Job, cancelled: threading.Event | None = None) -> bytes:
             )
         with process:
             try:
-                _pin_and_release(process, cores)
                 while process.poll() is None and not cancelled.wait(_POLL_SECONDS):
                     pass
             finally:
@@ -105,7 +105,8 @@ def _claim_cores(count: int, cancelled: threading.Event) -> Iterator[list[int]]:
     usable = this.cpu_affinity() if hasattr(this, "cpu_affinity") else list(range(os.cpu_count() or 1))
     if count > len(usable):
         raise InputError(f"Each run is to have {count} cores, but its machine gives it {len(usable)}.")
-    locks = Path(tempfile.gettempdir(), f"reacharm-cores-{getpass.getuser()}")
+    user = Path(this.username()).name  # the id of a user who has no name, and without a Windows domain
+    locks = Path(tempfile.gettempdir(), f"reacharm-cores-{user}")
     locks.mkdir(mode=0o700, exist_ok=True)
     while True:
         for first in range(0, len(usable) - count + 1, count):
@@ -122,24 +123,11 @@ def _claim_cores(count: int, cancelled: threading.Event) -> Iterator[list[int]]:
             raise RunError("Cancelled.")
 
 
-def _pin_and_release(process: subprocess.Popen[bytes], cores: list[int]) -> None:
-    # If the process has died already, its status says so.
-    with suppress(psutil.NoSuchProcess, BrokenPipeError):
-        if hasattr(psutil.Process, "cpu_affinity"):  # macOS cannot pin
-            psutil.Process(process.pid).cpu_affinity(cores)
-        assert process.stdin is not None
-        os.write(process.stdin.fileno(), b"!")
-
-
-def _work_for_parent(scratch: Path, started: float) -> None:
-    def end_with_parent() -> None:
-        os.read(0, 1)  # returns when the pipe closes
-        shutil.rmtree(scratch, ignore_errors=True)
-        os._exit(1)
-
+def _work_for_parent(scratch: Path, started: float, parent_id: int, cores: list[int]) -> None:
+    if hasattr(psutil.Process, "cpu_affinity"):  # macOS cannot pin
+        psutil.Process().cpu_affinity(cores)  # first, so that every later thread and process is pinned too
     collect_garbage_seldom()
-    os.read(0, 1)  # once pinned, so that every later thread and process is too
-    threading.Thread(target=end_with_parent, daemon=True).start()
+    end_with(parent_id, partial(shutil.rmtree, scratch, ignore_errors=True))
     try:
         pickle.loads((scratch / "work").read_bytes())(scratch / "run", started)
     except (InputError, RunError) as error:
@@ -147,4 +135,4 @@ def _work_for_parent(scratch: Path, started: float) -> None:
 
 
 if __name__ == "__main__":
-    _work_for_parent(Path(sys.argv[1]), float(sys.argv[2]))
+    _work_for_parent(Path(sys.argv[1]), float(sys.argv[2]), int(sys.argv[3]), [*map(int, sys.argv[4:])])

@@ -3,19 +3,15 @@
 import math
 from collections import Counter
 from functools import lru_cache
-from pathlib import Path
 from typing import Literal
 
-import matplotlib
 from PIL import Image, ImageDraw, ImageFont
 
+from reacharm.experiments.fonts import drawable
 from reacharm.experiments.trajectories import Trajectories
 from reacharm.robot.camera import Frame
 
 BRIGHT, DIM, GOOD, BAD = (240, 244, 250), (176, 188, 208), (104, 232, 156), (255, 176, 64)
-
-# Pillow's own font has little beyond ASCII. This one comes with matplotlib, and its digits are of one width.
-FONT = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
 
 Corner = Literal["top left", "top right", "bottom left"]
 
@@ -49,7 +45,8 @@ def limits_in_words(trajectories: Trajectories, tolerance: float, conjunction: s
 @lru_cache(maxsize=256)  # most lines are the same from frame to frame
 def _lettering(text: str, font_size: int, room: int) -> Image.Image:
     """One line of text as a mask, at most `room` pixels wide."""
-    line, font = " ".join(text.split()), _font(font_size)
+    line, file = drawable(" ".join(text.split()))
+    font = _font(file, font_size)
     ascent, descent = font.getmetrics()
     mask = Image.new("L", (int(font.getlength(line)) + 1, ascent + descent + 1))
     ImageDraw.Draw(mask).text((0, 0), line, fill=255, font=font)
@@ -58,5 +55,5 @@ def _lettering(text: str, font_size: int, room: int) -> Image.Image:
 
 
 @lru_cache
-def _font(size: int) -> ImageFont.FreeTypeFont:
-    return ImageFont.truetype(FONT, size)
+def _font(file: str, size: int) -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype(file, size)

@@ -3,11 +3,11 @@
 import math
 from itertools import pairwise
 
-import psutil
 from gymnasium.spaces import Box, flatdim
 
 from reacharm.agents.config import OffPolicyConfig, QLearningConfig
 from reacharm.common.errors import InputError
+from reacharm.common.memory import usable_memory
 from reacharm.envs.config import PERIOD
 from reacharm.experiments.plan import Plan
 from reacharm.experiments.problem import Problem
@@ -15,7 +15,7 @@ from reacharm.experiments.problem import Problem
 
 def check_training(plan: Plan, problem: Problem) -> None:
     _check_nothing_is_ignored(plan, problem)
-    _check_replay_fits(plan, problem)
+    _check_experience_fits(plan, problem)
     run = plan.config.run
     check_episodes_fit(plan, max(run.validation_episodes, run.evaluation_episodes))
     _check_device(run.device)
@@ -63,19 +63,24 @@ def _check_nothing_is_ignored(plan: Plan, problem: Problem) -> None:
         raise InputError("hindsight works with a point goal only, and not with a route round obstacles.")
 
 
-def _check_replay_fits(plan: Plan, problem: Problem) -> None:
-    agent = plan.config.agent
-    if (size := getattr(agent, "replay_size", None)) and problem.observation_space.is_np_flattenable:
-        actions = flatdim(problem.action_space)
-        facts = 2 * (4 * actions + 7) if getattr(agent, "hindsight", 0) else 0
-        needed = size * 4 * (2 * math.prod(problem.observation_space.shape or ()) + actions + facts + 4)
-        _check_memory(needed, f"A replay of {size:,} steps needs", "Lower replay_size.")
+def _check_experience_fits(plan: Plan, problem: Problem) -> None:
+    if not problem.observation_space.is_np_flattenable:
+        return
+    agent, actions = plan.config.agent, flatdim(problem.action_space)
+    facts = 2 * (4 * actions + 7) if getattr(agent, "hindsight", 0) else 0
+    stored = 4 * (2 * math.prod(problem.observation_space.shape or ()) + actions + facts + 4)
+    # Up to three networks keep each layer's output and its gradient.
+    activations = 3 * 2 * 4 * sum(getattr(agent, "hidden", None) or ())
+    step_bytes = {"replay_size": stored, "rollout_steps": stored, "batch_size": stored + activations}
+    for setting, size in step_bytes.items():
+        if steps := getattr(agent, setting, None):
+            _check_memory(steps * size, f"{steps:,} steps in memory need", f"Lower {setting}.")
 
 
 def _check_memory(needed: float, subject: str, remedy: str) -> None:
-    if needed > (memory := psutil.virtual_memory().total) / 2:  # loading or joining it takes as much again
+    if needed > (memory := usable_memory()) / 2:  # loading or joining it takes as much again
         raise InputError(
-            f"{subject} {needed / 1e9:,.1f} GB, over half of this machine's {memory / 1e9:,.1f} GB. {remedy}"
+            f"{subject} {needed / 1e9:,.1f} GB, over half of the {memory / 1e9:,.1f} GB here. {remedy}"
         )
 
 

@@ -1,9 +1,14 @@
 """Small linear algebra for compiled loops. 3-vectors are tuples, which cost no allocation."""
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
 from typing import Any, cast
 
 import numba
+import numpy as np
+from numba.extending import is_jitted
 
 from reacharm.common.arrays import Floats
 
@@ -11,8 +16,27 @@ Vector = tuple[float, float, float]
 
 
 def compiled[Function: Callable[..., Any]](function: Function) -> Function:
-    """Compile with Numba on first use, and keep the result on disk."""
-    return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
+    """Compile with Numba on first use, and keep the result on disk if there is a place for it."""
+    # Numba watches only a function's own file, but it names its cache after the function.
+    source = Path(function.__code__.co_filename).read_bytes()
+    function.__qualname__ += f"_{zlib.crc32(source + repr(_built_in(function.__globals__)).encode()):08x}"
+    try:
+        return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
+    except RuntimeError:  # neither this folder nor the user's home can be written to
+        return cast(Function, numba.njit(error_model="numpy")(function))
+
+
+def _built_in(namespace: dict[str, Any]) -> list[Any]:
+    """What a module's compiled code may have built into it: constants, and other compiled functions."""
+    parts: list[Any] = []
+    for name, value in namespace.items():
+        if is_jitted(value):
+            parts.append(value.py_func.__qualname__)  # which ends in the checksum of its own sources
+        elif name.isupper() and isinstance(value, int | float | tuple | np.ndarray):
+            parts.append(value)
+        elif isinstance(value, ModuleType) and value.__name__.startswith("reacharm."):
+            parts += _built_in(vars(value))
+    return parts
 
 
 @compiled

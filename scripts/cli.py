@@ -10,6 +10,7 @@ from importlib import import_module
 from importlib.metadata import version
 
 from reacharm.common.errors import InputError, RunError, printable, unknown_name
+from reacharm.common.files import reopen_closed_streams
 from reacharm.common.startup import collect_garbage_seldom
 from reacharm.experiments.interrupts import raised_signals
 
@@ -30,6 +31,8 @@ def main() -> None:
 
 def run(command: Callable[[list[str]], None]) -> None:
     """Call `command` with this process's arguments. Exit with 2 for a mistake, 1 for a failure."""
+    reopen_closed_streams()
+    sys.stdout, sys.stderr = sys.stdout or io.StringIO(), sys.stderr or io.StringIO()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # for a console that lacks ± or ·

@@ -56,6 +56,7 @@ def config_file(tmp_path, text):
         ("--urdf absent.urdf", "no such file"),
         ("--config absent.toml", "Cannot read absent.toml"),
         ("--replay-size 1e12", "Lower replay_size"),
+        ("--batch-size 100000000000", "Lower batch_size"),
         ("--hidden 1000000 1000000", "Make them smaller"),
         ("--device cuda:99", "cannot be used here"),
         ("--agent dqn --noise-scale 1", "dqn would ignore noise_scale, which is for ddpg"),

@@ -59,9 +59,11 @@ def test_a_study_goes_on_with_the_trial_that_was_cut_short_and_repeats_no_other(
             return study.ask().params["x"], [trial.params["x"] for trial in study.finished()]
 
     cut_short, _ = session(finish=3)
+    (tmp_path / "study.lock").symlink_to(tmp_path / "study")  # Optuna's own lock, as a kill would leave it
     _, tried = session(finish=3)
     assert (tried[0], tried[3]) == (3.0, cut_short)
     assert len(set(tried)) == 6
+    assert (tmp_path / "study.lock").is_symlink()  # Optuna would have waited for it, and then removed it
 
 
 def test_the_first_trials_stay_near_the_best_so_far(tmp_path):

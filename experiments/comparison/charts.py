@@ -12,7 +12,8 @@ from matplotlib.ticker import EngFormatter, NullFormatter, PercentFormatter
 
 from reacharm.experiments.comparison.summary import interquartile_mean
 from reacharm.experiments.comparison.tables import COLUMNS, Column, Results, caption
-from reacharm.experiments.figures import GREY, new_figure, tidy
+from reacharm.experiments.figures import GREY, as_written, new_figure, tidy
+from reacharm.experiments.fonts import drawable
 from reacharm.experiments.timed_run import TARGET
 
 _GRID_POINTS = 100
@@ -37,8 +38,7 @@ def learning_curves(results: Results) -> Figure:
     figure.axes[0].yaxis.set_major_formatter(PercentFormatter(1))
     names = [name for name, _, _ in entries]
     legend = figure.legend(lines, names, loc="outside lower center", ncols=5, frameon=False)
-    for text in legend.get_texts():
-        text.set_parse_math(False)
+    as_written(legend.get_texts())
     return figure
 
 
@@ -54,7 +54,8 @@ def outcomes(results: Results) -> Figure:
         tidy(axes).set(xlabel=column.title, ylim=(len(entries) - 0.5, -0.5))
         if column.measure != "success_rate":
             axes.set_xlim(0, 1.05 * axes.get_xlim()[1])
-    figure.axes[0].set_yticks(range(len(entries)), [name for name, _, _ in entries], parse_math=False)
+    figure.axes[0].set_yticks(range(len(entries)), [drawable(name)[0] for name, _, _ in entries])
+    as_written(figure.axes[0].get_yticklabels())
     return figure
 
 

@@ -21,8 +21,9 @@ NEARBY_TRIALS = 12
 
 
 class Study:
-    def __init__(self, path: Path, space: Space, seed: int) -> None:
-        storage = optuna.storages.JournalStorage(JournalFileBackend(str(path)))
+    def __init__(self, path: Path, space: Space, seed: int, lock: Any) -> None:
+        """`lock` takes the place of Optuna's own, which outlives a process that is killed."""
+        storage = optuna.storages.JournalStorage(JournalFileBackend(str(path), lock))
         self.optuna = optuna.create_study(
             storage=storage, study_name="tune", direction="minimize", load_if_exists=True
         )
@@ -72,17 +73,18 @@ class Study:
 @contextmanager
 def open_study(path: Path, space: Space, seed: int) -> Iterator[Study]:
     path.parent.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(path.with_name(f".{path.name}.busy"))
     try:
-        lock = filelock.FileLock(path.with_name(f".{path.name}.busy")).acquire(blocking=False)
+        held = lock.acquire(blocking=False)
     except filelock.Timeout:
         raise InputError(f"Another process is using {path}.") from None
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:
-        with lock, warnings.catch_warnings():
+        with held, warnings.catch_warnings():
             warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
             try:
-                study = Study(path, space, seed)
+                study = Study(path, space, seed, lock)
             except (ValueError, KeyError, TypeError) as error:
                 raise InputError(f"{path} is damaged: {error}") from None
             yield study
