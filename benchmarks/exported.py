@@ -56,7 +56,7 @@ def free_moves(arm, count, obstacles=()):
 def main(run, episodes=20):
     policy = load_policy(run)
     with tempfile.TemporaryDirectory() as folder:
-        robot = Robot(export(run, Path(folder, "policy.onnx")), Path(run, "robot.urdf"))
+        robot = Robot(export(run, Path(folder, "policy.onnx"), force=True), Path(run, "robot.urdf"))
     moves = free_moves(policy.arm, int(episodes), robot.facts.get("obstacles", ()))
     print(f"{largest_difference(robot, policy, moves):.1e}")
 

@@ -82,6 +82,11 @@ class Settings(BaseModel):
         raise InputError(f"{where}: {message}" if where else message)
 
     @classmethod
+    def known(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of `values` that this section has a setting for."""
+        return {name: value for name, value in values.items() if name in cls.model_fields}
+
+    @classmethod
     def _range_of(cls, name: str) -> str:
         schema = cls.model_json_schema()["properties"][name]
         bounds = schema | schema.get("anyOf", [{}])[0]

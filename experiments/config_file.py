@@ -5,14 +5,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from reacharm.common.errors import InputError, unknown_name
 from reacharm.experiments.config import Tables
+from reacharm.robot.config import ArmConfig
 
 SECTIONS = ("arm", "task", "agent", "run")
 MAX_BYTES = 1_000_000
 # The settings that others are derived from.
-_GROUNDS = ["preset", "agent", "env", "urdf", "control", "guidance", "reward", "goal"]
-_GROUNDS += ["randomize", "vary", "servo_stiffness"]
+_GROUNDS = ["preset", "agent", "env", *ArmConfig.model_fields, "control", "guidance", "reward", "goal"]
+_GROUNDS += ["obstacles", "randomize", "vary", "servo_stiffness"]
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -33,15 +36,14 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def read_config_file(path: Path, flags: Mapping[str, Any] | None = None) -> Tables:
-    """A user's settings. A run's own config.toml serves too: what only describes that run is dropped."""
+    """A user's settings. A run's own config.toml serves too, and is known by its `record` table."""
     tables = read_toml(path)
-    is_of_a_run = tables.pop("record", None) is not None
     for name, table in tables.items():
         if not isinstance(table, dict):
             raise InputError(f"In {path}, {name} must stand under one of [{'], ['.join(SECTIONS)}].")
-        if name not in SECTIONS:
+        if name not in (*SECTIONS, "record"):
             raise InputError(f"{path}: {unknown_name('section', name, SECTIONS)}")
-    if is_of_a_run:
+    if "record" in tables:
         _refuse_new_grounds(path, tables, flags or {})
     urdf = tables.get("arm", {}).get("urdf")
     # Every system understands forward slashes, so a config from Windows works anywhere.
@@ -54,7 +56,8 @@ def _refuse_new_grounds(path: Path, tables: Tables, flags: Mapping[str, Any]) ->
     """A run's config spells out every derived value, which would outrank what these flags should bring."""
     saved = {name: value for table in tables.values() for name, value in table.items()}
     for name in _GROUNDS:
-        if flags.get(name) not in (None, saved.get("name" if name == "agent" else name)):
+        flag, then = flags.get(name), saved.get("name" if name == "agent" else name)
+        if flag is not None and not np.array_equal(np.array(flag, object), np.array(then, object)):
             raise InputError(
                 f"{path} is a run's config, whose values were derived for another {name}. "
                 "Give a file with only the settings that you chose."

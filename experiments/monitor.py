@@ -29,6 +29,14 @@ class Monitor:
         self.rows: list[dict[str, float]] = []
         self.best: Score | None = None
         self.best_policy: State = {}
+        self._rank_to_beat: list[float] = []
+
+    def protect(self, earlier: Agent) -> None:
+        """Keep an earlier attempt's policy until one is as good. Training goes as it would without it."""
+        seconds, score = self._seconds(), self._problem.validate(earlier, self.best)
+        if self.best is None or score.rank > self.best.rank:
+            self.best_policy, self._rank_to_beat = earlier.get_policy(), score.rank
+        self._started = time.monotonic() - seconds
 
     def is_done(self, steps: int) -> bool:
         solved = self.best is not None and self.best.solved
@@ -47,11 +55,13 @@ class Monitor:
             self._validate(agent, steps)
 
     def get_state(self) -> State:
-        return {"rows": self.rows, "best": self.best, "policy": self.best_policy, "seconds": self._seconds()}
+        best = {"best": self.best, "policy": self.best_policy, "rank_to_beat": self._rank_to_beat}
+        return best | {"rows": self.rows, "seconds": self._seconds()}
 
     def set_state(self, state: State) -> None:
         self.rows, self.best_policy = state["rows"], state["policy"]
         self.best = state["best"] and Score(*state["best"])
+        self._rank_to_beat = state.get("rank_to_beat", [])
         self._started -= state["seconds"]
 
     def save_best(self) -> None:
@@ -74,7 +84,9 @@ class Monitor:
             raise RunError(f"The weights diverged by step {steps:,}; try a lower learning_rate.")
         score = self._problem.validate(agent, self.best)
         if self.best is None or score.rank >= self.best.rank:
-            self.best, self.best_policy = score, agent.get_policy()
+            self.best = score
+        if self.best is score and score.rank >= self._rank_to_beat:
+            self.best_policy = agent.get_policy()
             for outdated in (RESULT, VIDEO):  # of the policy that a longer run has now beaten
                 (self._folder / outdated).unlink(missing_ok=True)
             self.save_best()

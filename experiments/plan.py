@@ -20,9 +20,11 @@ from reacharm.envs.scaling import fit_task
 from reacharm.experiments import presets
 from reacharm.experiments.config import Config, RunConfig, Tables
 from reacharm.experiments.config_file import SECTIONS, read_config_file
+from reacharm.experiments.old_runs import with_missing_settings
 from reacharm.robot.arm import Arm
 from reacharm.robot.config import ArmConfig
-from reacharm.robot.loading import load_arm
+from reacharm.robot.loading import load_arm, open_arm
+from reacharm.robot.loading.storage import NOTES_FILE
 
 FIXED_SECTIONS: dict[str, type[Settings]] = {"arm": ArmConfig, "task": TaskConfig, "run": RunConfig}
 
@@ -47,6 +49,8 @@ class Plan:
     own: OwnCode
     changed: frozenset[str] = frozenset()
     """The settings of [agent] and [run] that the user moved from what they would have been."""
+    arm_folder: Path | None = None
+    """The run that the arm was read from, if any."""
 
 
 def make_plan(settings: Mapping[str, Any], file: str | Path | None = None) -> Plan:
@@ -60,11 +64,19 @@ def make_plan(settings: Mapping[str, Any], file: str | Path | None = None) -> Pl
     for name, rival in (("target", "target_box"), ("target_box", "target")):
         if flat.get(name) is not None:
             from_file.get("task", {}).pop(rival, None)
+    is_of_a_run, arm_folder = "record" in from_file, None
+    if file is not None and is_of_a_run and (Path(file).parent / NOTES_FILE).exists():
+        arm_folder = Path(file).parent
+        # The policy's units go with the arm, unless a flag changes the task that they were derived for.
+        if all(value is None for value in TaskConfig.known(flat).values()):
+            from_file.setdefault("task", {})["scales"] = from_file["record"].get("scales")
     given = merge(from_file, _into_sections(flat))
     own = OwnCode(code.get("reward"), code.get("agent"), code.get("env", given["run"].get("env")))
 
     name = given["agent"].setdefault("name", "ddpg")
     model = agent_model(name, own)
+    if is_of_a_run:
+        given = with_missing_settings(given, model)
     run = RunConfig.parse(given["run"], "run")
     _refuse_other_agents_settings(given["agent"], model)
     if "steps" in given["run"]:
@@ -76,21 +88,21 @@ def make_plan(settings: Mapping[str, Any], file: str | Path | None = None) -> Pl
     if run.env is None:
         arm_config = ArmConfig.parse(chosen["arm"], "arm")
         task = TaskConfig.parse(presets.TRAINING_TASK | chosen["task"], "task")
-        arm = load_arm(arm_config)
+        arm = open_arm(arm_folder) if arm_folder else load_arm(arm_config)
         task = fit_task(task, arm)
         derived = presets.for_arm(arm, task, model)
     else:
         for setting in [*given["arm"], *given["task"]]:
             raise InputError(f"{setting} is a setting of the reach task, which {run.env} would ignore.")
         derived = merge(presets.for_gymnasium(model), {"run": {"video": False, "stop_when_solved": False}})
-    derived["agent"] = _known_to(model, derived["agent"])
+    derived["agent"] = model.known(derived["agent"])
     if chosen["agent"].get("critic_sees_next_state"):
         derived["agent"]["n_steps"] = 1
-    final = merge(derived, chosen)
+    final = given if is_of_a_run else merge(derived, chosen)  # a run's config leaves nothing to derive
     agent, run = model.parse(final["agent"], "agent"), RunConfig.parse(final["run"], "run")
     usual = merge(derived, preset)
     changed = _changed(agent, usual["agent"]) | _changed(run, usual["run"])
-    return Plan(Config(arm_config, task, agent, run), arm, own, changed)
+    return Plan(Config(arm_config, task, agent, run), arm, own, changed, arm_folder)
 
 
 def agent_model(name: Any, own: OwnCode) -> type[AgentConfig]:
@@ -126,10 +138,6 @@ def _into_sections(flat: Mapping[str, Any]) -> Tables:
 def _changed(section: Settings, usual: Mapping[str, Any]) -> frozenset[str]:
     fields = type(section).model_fields
     return frozenset(name for name, value in section if value != usual.get(name, fields[name].default))
-
-
-def _known_to(model: type[AgentConfig], values: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if name in model.model_fields}
 
 
 def _refuse_other_agents_settings(values: Mapping[str, Any], model: type[AgentConfig]) -> None:

@@ -13,11 +13,12 @@ import filelock
 import tomli_w
 
 from reacharm.common.errors import InputError, MachineError
-from reacharm.common.files import remove_drafts, write_text
+from reacharm.common.files import drafts, remove_drafts, write_text
 from reacharm.envs.arguments import name_of
 from reacharm.envs.config import TaskConfig
 from reacharm.experiments.config import Config, RunConfig
 from reacharm.experiments.config_file import read_toml
+from reacharm.experiments.old_runs import with_missing_settings
 from reacharm.experiments.plan import OwnCode, Plan, agent_model
 from reacharm.robot.config import ArmConfig
 from reacharm.robot.loading import open_arm, save_arm
@@ -29,6 +30,8 @@ FORMAT = 1
 CONFIG, POLICY, CHECKPOINT = "config.toml", "policy.safetensors", "checkpoint.safetensors"
 METRICS, RESULT, CURVES, VIDEO = "metrics.csv", "result.json", "curves.png", "rollout.mp4"
 _LOCK = ".lock"
+_PENDING = ".pending-config"
+"""The first file of a new run, which becomes its config once the rest is there."""
 _LIBRARIES = ("reacharm", "gymnasium", "numba", "numpy", "pybullet", "stable-baselines3", "torch")
 
 
@@ -43,9 +46,11 @@ def create_run(plan: Plan, out: str | Path | None) -> Path:
         with sole_writer(folder):
             _require_empty(folder)  # another process may have got here first
             try:
-                if plan.arm is not None:
-                    save_arm(plan.arm, folder)
-                write_config(folder, plan.config)
+                (folder / _PENDING).touch()
+                shutil.rmtree(folder / MESH_FOLDER, ignore_errors=True)  # of an attempt that was killed
+                _save_arm(plan, folder)
+                write_config(folder / _PENDING, plan.config)
+                (folder / _PENDING).replace(folder / CONFIG)
             except BaseException:
                 discard_if_untrained(folder)
                 raise
@@ -57,20 +62,22 @@ def create_run(plan: Plan, out: str | Path | None) -> Path:
 def discard_if_untrained(folder: Path) -> None:
     """Take back `create_run` if nothing was learned, so that the corrected command can use the same name."""
     if not (folder / POLICY).exists() and not (folder / CHECKPOINT).exists():
+        with suppress(OSError):
+            (folder / CONFIG).replace(folder / _PENDING)
         for name in (MESH_FOLDER, "tensorboard"):
             shutil.rmtree(folder / name, ignore_errors=True)
         with suppress(OSError):
-            for name in (CONFIG, URDF_FILE, NOTES_FILE, _LOCK):
+            for name in (URDF_FILE, NOTES_FILE, _PENDING, _LOCK):
                 (folder / name).unlink(missing_ok=True)
             folder.rmdir()
 
 
-def write_config(folder: Path, config: Config) -> None:
+def write_config(path: Path, config: Config) -> None:
     tables = config.tables()
     record = {"format": FORMAT, "versions": {name: version(name) for name in _LIBRARIES}}
     if "task" in tables:
         record["scales"] = tables["task"].pop("scales")
-    write_text(folder / CONFIG, tomli_w.dumps(tables | {"record": record}))
+    write_text(path, tomli_w.dumps(tables | {"record": record}))
 
 
 def open_run(folder: Path, own: OwnCode) -> Plan:
@@ -93,6 +100,7 @@ def open_run(folder: Path, own: OwnCode) -> Plan:
     _require_same("agent", own.agent, name)
     model = agent_model(name, own)
     with _blaming(path):
+        tables = with_missing_settings(tables, model)
         run, agent = RunConfig.parse(tables["run"], "run"), model.parse(tables["agent"], "agent")
         config = Config(None, None, agent, run)
         if run.env is None:
@@ -100,7 +108,7 @@ def open_run(folder: Path, own: OwnCode) -> Plan:
             config = Config(ArmConfig.parse(tables["arm"], "arm"), task, agent, run)
     _require_same("reward", own.reward, config.task and config.task.reward)
     _require_same("env", own.env, run.env)
-    return Plan(config, open_arm(folder) if config.arm else None, own)
+    return Plan(config, open_arm(folder), own, arm_folder=folder) if config.arm else Plan(config, None, own)
 
 
 def file_in(folder: Path, name: str) -> Path:
@@ -120,7 +128,7 @@ def sole_writer(folder: Path) -> Iterator[None]:
     except filelock.Timeout:
         raise InputError(f"Another process is training {folder}.") from None
     with lock:
-        for name in (CONFIG, POLICY, CHECKPOINT, METRICS, RESULT, CURVES, VIDEO):
+        for name in (_PENDING, CONFIG, POLICY, CHECKPOINT, METRICS, RESULT, CURVES, VIDEO):
             remove_drafts(folder / name)
         yield
 
@@ -143,8 +151,20 @@ def _claim_new_folder(plan: Plan) -> Path:
             return folder
 
 
+def _save_arm(plan: Plan, folder: Path) -> None:
+    if plan.arm is not None:
+        save_arm(plan.arm, folder)
+    if plan.arm_folder is not None:  # writing an arm anew rounds its angles
+        for name in (URDF_FILE, NOTES_FILE):
+            shutil.copyfile(plan.arm_folder / name, folder / name)
+
+
 def _require_empty(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(entry.name != _LOCK for entry in folder.iterdir())):
+    """What a kill left of a run that was being made does not count."""
+    ours = {_LOCK}
+    if (folder / _PENDING).is_file():
+        ours |= {_PENDING, URDF_FILE, NOTES_FILE, MESH_FOLDER, *(d.name for d in drafts(folder / _PENDING))}
+    if folder.exists() and (not folder.is_dir() or any(entry.name not in ours for entry in folder.iterdir())):
         hint = f", or continue it with --resume {folder}" if (folder / CONFIG).exists() else ""
         raise InputError(f"{folder} already exists and is not empty. Choose another --out{hint}.")
 

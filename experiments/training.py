@@ -3,7 +3,7 @@
 import shlex
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from reacharm.agents.agent import HasOwnLoop
 from reacharm.common.errors import InputError, MachineError, RunError
 from reacharm.experiments import workbench
 from reacharm.experiments.config import RunConfig
+from reacharm.experiments.diagnosis import diagnose
 from reacharm.experiments.evaluation import evaluate
 from reacharm.experiments.finishing import finish
 from reacharm.experiments.interrupts import Interrupted, deferred_signals, raised_signals
@@ -21,6 +22,7 @@ from reacharm.experiments.plan import OwnCode, Plan, make_plan
 from reacharm.experiments.progress import ProgressBar
 from reacharm.experiments.run_folder import (
     CHECKPOINT,
+    CONFIG,
     POLICY,
     RESULT,
     create_run,
@@ -32,6 +34,7 @@ from reacharm.experiments.run_folder import (
 )
 from reacharm.experiments.workbench import Workbench
 from reacharm.robot.inspection import tip_advice, weakness
+from reacharm.robot.loading import open_arm
 
 MACHINE_SETTINGS = ("cores", "device")
 """What a run that has moved to another machine may change, for one resume."""
@@ -57,14 +60,15 @@ def train(
     plan = make_plan(settings, config)
     if plan.arm is not None and (problem := weakness(plan.arm)):
         raise InputError(problem)
-    with workbench.for_training(plan) as bench:
-        folder = create_run(plan, out)
-        try:
-            with sole_writer(folder):
-                return _run(folder, plan, bench, quiet, started)
-        except Exception:
-            discard_if_untrained(folder)
-            raise
+    folder = create_run(plan, out)
+    try:
+        # On the arm as saved, which is what a resume will read: saving rounds its angles.
+        plan = replace(plan, arm=plan.arm and open_arm(folder))
+        with sole_writer(folder), workbench.for_training(plan) as bench:
+            return _run(folder, plan, bench, quiet, started)
+    except Exception:
+        discard_if_untrained(folder)
+        raise
 
 
 def resume(
@@ -87,7 +91,7 @@ def resume(
     plan = _with_run(plan, machine)
 
     with sole_writer(folder):
-        # Shared without its checkpoint. Starting over would destroy the policy.
+        # Shared without its checkpoint.
         if (folder / RESULT).exists() and not file_in(folder, CHECKPOINT).exists():
             if extension is not None:
                 raise InputError(f"{folder} has no {CHECKPOINT}, so it cannot be extended. {_anew(folder)}")
@@ -114,13 +118,25 @@ def _run(
             bar.advance_to(learning.steps)
             for line in _announcement(folder, plan, learning):
                 bar.say(line)
+            if not learning.is_done:
+                _protect_saved_policy(folder, plan, bench, monitor)
             learning.run(run.checkpoint_seconds, signals)
         if signals and (folder / CHECKPOINT).exists():
             raise Interrupted(f"Saved at step {learning.steps:,}. Go on with: {command}", signals[0])
         if signals:
             raise Interrupted(f"A baseline cannot go on midway. Start it over with: {command}", signals[0])
         with raised_signals(f"Training is done and saved. For the result and pictures: {command}"):
-            return Trained(folder, finish(folder, plan.config, bench, monitor))
+            result = finish(folder, plan.config, bench, monitor)
+    if warning := diagnose(plan, result, monitor.rows):
+        bar.say(f"warning: {warning}")
+    return Trained(folder, result)
+
+
+def _protect_saved_policy(folder: Path, plan: Plan, bench: Workbench, monitor: Monitor) -> None:
+    """It may be better than the checkpoint's, if there is one at all."""
+    spaces = bench.problem.observation_space, bench.problem.action_space
+    with suppress(InputError):  # there is none, or it is damaged
+        monitor.protect(workbench.trained_agent(folder, plan, *spaces))
 
 
 def _with_run(plan: Plan, changes: dict[str, Any]) -> Plan:
@@ -133,7 +149,7 @@ def _extend(folder: Path, plan: Plan, bench: Workbench, learning: Learning) -> N
         raise InputError(f"{folder} is a baseline's finished run, which cannot be extended. {_anew(folder)}")
     if plan.config.run.steps <= learning.steps:
         raise InputError(f"{folder} has done {learning.steps:,} steps, and --steps is the new total.")
-    write_config(folder, plan.config)
+    write_config(folder / CONFIG, plan.config)
 
 
 def _announcement(folder: Path, plan: Plan, learning: Learning) -> Iterator[str]:
@@ -142,7 +158,7 @@ def _announcement(folder: Path, plan: Plan, learning: Learning) -> Iterator[str]
         yield f"{folder} has finished training, after {learning.steps:,} steps."
         return
     if not learning.restored and (folder / POLICY).exists():
-        yield f"{folder} has no checkpoint, so it starts over. A baseline saves none until its end."
+        yield f"{folder} has no checkpoint, so it starts over. Its policy stays until one is as good."
     start = f"from step {learning.steps:,} up to" if learning.restored else "for up to"
     yield f"Training {plan.config.caption} in {folder}, {start} {steps:,} steps."
     if (warmup := getattr(plan.config.agent, "warmup_steps", 0)) >= steps:
@@ -172,4 +188,4 @@ def _resume_command(folder: Path, plan: Plan) -> str:
 
 
 def _anew(folder: Path) -> str:
-    return f"Train a new one with --config {shlex.quote(str(folder / 'config.toml'))} --steps N."
+    return f"Train a new one with --config {shlex.quote(str(folder / CONFIG))} --steps N."

@@ -48,7 +48,15 @@ def six_joints(tmp_path):
 
 
 def exported(run, **own):
-    return Robot(export(run, run.parent / "policy.onnx", **own), run / "robot.urdf")
+    return Robot(export(run, run.parent / "policy.onnx", force=True, **own), run / "robot.urdf")
+
+
+def assert_only_finite_rows_give_commands(session):
+    for spoiled in session.get_inputs():
+        batch = {port.name: np.full((4, *port.shape[1:]), 0.1) for port in session.get_inputs()}
+        batch[spoiled.name].reshape(4, -1)[1:, -1] = np.nan, np.inf, -np.inf
+        for output in session.run(None, batch):
+            assert np.isfinite(output[0]).all() and np.isnan(output[1:]).all(), spoiled.name
 
 
 def difference(run, **own):
@@ -88,6 +96,7 @@ def test_each_task_matches_load_policy_and_asks_only_for_what_it_reads(task, inp
     last = {name: rows[-1:] for name, rows in batch.items()}
     for together, alone in zip(session.run(None, batch), session.run(None, last), strict=True):
         np.testing.assert_allclose(together[-1:], alone, atol=1e-4)
+    assert_only_finite_rows_give_commands(session)
 
 
 @pytest.mark.parametrize("task", [{"goal": "pose"}, {"control": "position"}], ids=str)
@@ -143,6 +152,7 @@ def test_in_the_example_a_light_joint_with_friction_gets_the_acceleration_asked_
 )
 def test_each_agent_matches_load_policy(settings, tmp_path):
     assert difference(tiny_run(tmp_path / "run", settings)) < 1e-5
+    assert_only_finite_rows_give_commands(onnxruntime.InferenceSession(tmp_path / "policy.onnx"))
 
 
 def test_the_example_reaches_and_holds_with_no_reacharm(tmp_path):
@@ -163,7 +173,7 @@ def test_the_example_reaches_and_holds_with_no_reacharm(tmp_path):
 
 def test_the_command_writes_a_file_that_describes_itself_and_leaves_the_run_alone(run, tmp_path):
     before, path = contents(run), tmp_path / "new/arm.onnx"
-    assert reacharm("export", run, "--out", path) == (0, f"{path}\n", "")
+    assert reacharm("export", run, "--out", path, "--force") == (0, f"{path}\n", "")
     assert contents(run) == before
     metadata = onnxruntime.InferenceSession(path).get_modelmeta().custom_metadata_map
     expected = {
@@ -181,6 +191,22 @@ def test_the_command_writes_a_file_that_describes_itself_and_leaves_the_run_alon
     assert "N·m" in json.loads(metadata["units"])
 
 
+@pytest.mark.usefixtures("one_core")
+def test_a_policy_that_mostly_fails_needs_force_and_the_file_gives_its_success(run, tmp_path):
+    def success_in_file(*options):
+        assert reacharm("export", run, "--out", path, *options).status == 0
+        return onnxruntime.InferenceSession(path).get_modelmeta().custom_metadata_map["success_rate"]
+
+    path, result = tmp_path / "policy.onnx", run / "result.json"
+    result.write_text('{"success_rate": 0.49}')
+    assert_refused(reacharm("export", run, "--out", path), "49.0%", "--force")
+    assert not path.exists() and success_in_file("--force") == "0.49"
+    result.write_text('{"success_rate": 0.5}')
+    assert success_in_file() == "0.5"
+    result.unlink()  # as in a run that was stopped
+    assert_refused(reacharm("export", run, "--out", path), "only 0.0%")
+
+
 def test_the_file_names_the_scene_and_ranges_that_it_learned_on(tmp_path):
     ball = {"center": [0.5, 0, 0.5], "sphere": 0.1}
     facts = exported(tiny_run(tmp_path / "run", SMALL, obstacles=[ball], vary={"delay": [0, 1]})).facts
@@ -194,7 +220,8 @@ def test_mistakes_get_one_line_and_leave_an_earlier_file(run, tmp_path, monkeypa
     assert_refused(reacharm("export", run), "--out")
     assert_refused(reacharm("export", run, "--out", run / "policy.safetensors"), "must end in .onnx")
     assert_refused(reacharm("export", tmp_path / "absent", "--out", path), "no such folder")
-    assert_refused(reacharm("export", run, "--out", path / "inside.onnx"), "Could not write", status=1)
+    inside_a_file = reacharm("export", run, "--force", "--out", path / "inside.onnx")
+    assert_refused(inside_a_file, "Could not write", status=1)
     for name in ("classical", "q-learning"):
         other = tiny_run(tmp_path / name, NO_NETWORK, agent=name)
         assert_refused(reacharm("export", other, "--out", path), f"Cannot export {name}", "load_policy")

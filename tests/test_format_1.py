@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import tomllib
 
 import numpy as np
 import pytest
@@ -9,6 +10,9 @@ from run_helpers import ROOT
 
 from reacharm.experiments import evaluate, load_policy, record, resume
 from reacharm.experiments.monitor import read_metrics
+from reacharm.experiments.old_runs import BEFORE_THEY_EXISTED
+from reacharm.experiments.plan import OwnCode, make_plan
+from reacharm.experiments.run_folder import open_run
 
 pytestmark = pytest.mark.usefixtures("one_core")
 
@@ -32,3 +36,16 @@ def test_it_loads_records_and_resumes(old_run):
     resume(old_run, steps=300, quiet=True)
     *kept, added = read_metrics(old_run)
     assert (kept, added["steps"]) == (earlier, 300)
+
+
+def test_its_config_means_the_same_whether_opened_or_given_to_train(old_run):
+    config = open_run(old_run, OwnCode()).config
+    assert make_plan({}, old_run / "config.toml").config == config
+    assert (config.agent.momentum, config.agent.weight_decay, config.agent.policy_rate) == (0.9, 0, 1)
+
+
+def test_every_newer_setting_says_what_it_was_before(old_run):
+    """If this fails, give your new setting a row in experiments/old_runs.py."""
+    then = tomllib.loads((old_run / "config.toml").read_text())
+    for section, now in open_run(old_run, OwnCode()).config.tables().items():
+        assert now.keys() - then[section].keys() - {"scales"} <= BEFORE_THEY_EXISTED.get(section, {}).keys()

@@ -35,7 +35,10 @@ def test_a_users_reward_is_neither_capped_nor_relabelled():
 
 @pytest.mark.parametrize(
     "flags",
-    [{"preset": "classic"}, {"guidance": "none"}, {"urdf": "kuka"}, {"reward": abs}, {"vary": {"delay": 2}}],
+    [
+        *({"preset": "classic"}, {"guidance": "none"}, {"reward": abs}, {"vary": {"delay": 2}}),
+        *({"urdf": "kuka"}, {"tip_offset": (0, 0, 0.1)}, {"obstacles": "posts"}),
+    ],
 )
 def test_a_runs_config_cannot_silently_outrank_what_a_flag_would_derive(tmp_path, flags):
     file = create_run(make_plan({}), tmp_path / "run") / "config.toml"

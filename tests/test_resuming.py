@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tomllib
 from functools import partial
+from pathlib import Path
 
 import cloudpickle
 import numpy as np
@@ -30,8 +31,8 @@ from run_helpers import (
 )
 
 from reacharm.agents.ddpg import DDPG
-from reacharm.common.state import is_finite, load_state
-from reacharm.experiments import evaluate, learning
+from reacharm.common.state import is_finite, load_state, save_state
+from reacharm.experiments import evaluate, learning, resume, run_folder
 from reacharm.experiments.loop import Loop
 from reacharm.experiments.monitor import Monitor, read_metrics
 from reacharm.experiments.reach_problem import ReachProblem
@@ -103,6 +104,48 @@ def test_a_stopped_run_ends_as_an_unbroken_one(settings, tmp_path):
         np.testing.assert_equal(learned(folder), unbroken)
 
 
+def test_a_real_arm_resumes_exactly(tmp_path):
+    """Its joints' frames are turned, and saving the arm rounds those angles."""
+    kuka = TINY | {"urdf": "kuka", "final_learning_rate": 1.0}
+    long = learned(tiny_run(tmp_path / "long", kuka))
+    short = tiny_run(tmp_path / "short", kuka, steps=100)
+    repeat = tiny_run(tmp_path / "repeat", {"config": tmp_path / "long/config.toml"})
+    np.testing.assert_equal(learned(resume(short, 200, quiet=True).folder), long)
+    np.testing.assert_equal(learned(repeat), long)
+
+
+@pytest.mark.parametrize("checkpoint", [False, True], ids=["no checkpoint", "an older one"])
+def test_a_good_policy_outlives_a_resume_that_learns_less(checkpoint, run, monkeypatch):
+    """Validation is told which weights are the good ones, as no tiny run learns any."""
+    validate = ReachProblem.validate
+    good = {"weights": np.zeros_like(load_state(run / "policy.safetensors")["weights"])}
+    save_state(run / "policy.safetensors", good)
+    (run / "result.json").unlink()
+    if not checkpoint:
+        (run / "checkpoint.safetensors").unlink()
+
+    def favouring_it(problem, agent, best):
+        score = validate(problem, agent, best)
+        return score if agent.get_policy()["weights"].any() else score._replace(rank=[False, 0.9, 0.0])
+
+    monkeypatch.setattr(ReachProblem, "validate", favouring_it)
+    for steps in (300, 400):
+        resume(run, steps, quiet=True)
+        assert read_metrics(run)[-1]["steps"] == steps
+        np.testing.assert_equal(load_state(run / "policy.safetensors"), good)
+
+
+@pytest.mark.parametrize("moment", [(run_folder, "write_config"), (Path, "replace")], ids=lambda at: at[1])
+def test_a_kill_while_the_folder_is_made_leaves_its_name_free(moment, tmp_path):
+    kill = signal_at_step(signal.SIGKILL, 1, *moment)
+    assert reacharm_apart("train", *flags(TINY), "--out", tmp_path, prepare=kill).status == -signal.SIGKILL
+    assert (tmp_path / "robot.urdf").exists()
+    (tmp_path / "mine.txt").touch()
+    assert_refused(reacharm("train", *flags(TINY), "--out", tmp_path), "not empty")
+    (tmp_path / "mine.txt").unlink()
+    assert {path.name for path in tiny_run(tmp_path).glob(".*")} <= {".lock"}
+
+
 def test_a_kill_before_the_first_checkpoint_starts_over(shared_run, tmp_path):
     reacharm_apart("train", *flags(TINY), "--out", tmp_path, prepare=signal_at_step(signal.SIGKILL))
     assert "starts over" in reacharm("train", "--resume", tmp_path).err
@@ -125,7 +168,7 @@ def test_a_signal_during_the_final_evaluation_loses_no_training(settings, tmp_pa
     stopped = reacharm_apart("train", *flags(settings), "--out", tmp_path, prepare=interrupt)
     assert stopped.status == 143 and not (tmp_path / "result.json").exists()
     resumed = resume_as_told(stopped)
-    assert resumed.err == f"{tmp_path} has finished training, after 200 steps.\n"
+    assert resumed.err.startswith(f"{tmp_path} has finished training, after 200 steps.\n")
     assert (tmp_path / "result.json").exists()
 
 

@@ -37,6 +37,8 @@ def test_a_moved_run_needs_nothing_else(tmp_path):
 
     assert list((moved / "meshes").iterdir())
     assert evaluate(moved) == result
+    again = tiny_run(tmp_path / "again", {"config": moved / "config.toml"})
+    np.testing.assert_equal(learned(again), learned(moved))
     assert record(moved, episodes=1, width=64, height=64).stat().st_size > 1000
     np.testing.assert_equal(learned(resume(moved, 300, quiet=True).folder), long)
 

@@ -35,7 +35,15 @@ def step_model(controller: Controller, agent: Agent) -> onnx.ModelProto:
     action = traced_action(agent, tracing.observe(now, goal, inputs["memory"]))
     command, memory = tracing.command(action, now.q, now.qd, inputs["memory"])
     outputs = {_COMMANDS[str(controller.config.control)]: command}
-    return to_model(inputs, outputs | ({"next_memory": memory} if controller.memory_size else {}))
+    outputs |= {"next_memory": memory} if controller.memory_size else {}
+    # Clipping, or a choice among levels, would turn a NaN or an infinity into a plausible command.
+    spoiler = sum(_nan_unless_finite(inputs[port.name]) for port in to_model(inputs, outputs).graph.input)
+    return to_model(inputs, {name: value + spoiler for name, value in outputs.items()})
+
+
+def _nan_unless_finite(rows: Traced) -> Any:
+    """(batch, 1): zero for a row of finite numbers."""
+    return (rows - rows).reshape(-1, rows.sample[0].size).sum(axis=1, keepdims=True)
 
 
 def _samples(controller: Controller) -> dict[str, Floats]:

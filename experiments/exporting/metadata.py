@@ -27,7 +27,7 @@ MEANINGS = {
 _ALONG_A_ROUTE = "The next corner of your route round the obstacles, and at last the pose at the target."
 
 
-def describe(model: onnx.ModelProto, controller: Controller, agent_name: str) -> None:
+def describe(model: onnx.ModelProto, controller: Controller, agent_name: str, success_rate: float) -> None:
     """Fill in the model's metadata. Every value is JSON, and a list has an entry for each joint."""
     arm, task, graph = controller.arm, controller.config, model.graph
     base, first_link, *_ = arm.bodies.links
@@ -40,6 +40,7 @@ def describe(model: onnx.ModelProto, controller: Controller, agent_name: str) ->
         "goal": task.goal,
         "period": PERIOD,
         "tolerance": task.tolerance,
+        "success_rate": success_rate,
         "units": "SI: rad, m, s and N·m. For a prismatic joint, m and N in place of rad and N·m. "
         "Only angle_tolerance and an obstacle's yaw are in degrees.",
         "joint_names": arm.joint_names,

@@ -1,5 +1,6 @@
 """`export`: write a run's best policy as ONNX."""
 
+import json
 from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
@@ -8,13 +9,18 @@ from typing import Any
 from reacharm.common.errors import InputError
 from reacharm.common.files import check_output, written_whole
 from reacharm.envs.controller import Controller
+from reacharm.experiments.diagnosis import USABLE_SUCCESS
+from reacharm.experiments.evaluation import evaluate
 from reacharm.experiments.plan import OwnCode
-from reacharm.experiments.run_folder import open_run
-from reacharm.experiments.workbench import trained_agent
+from reacharm.experiments.run_folder import RESULT, file_in, open_run
+from reacharm.experiments.workbench import damaged_if_wrong, trained_agent
 
 
-def export(run: str | Path, out: str | Path, *, agent: Any = None) -> Path:
-    """Write the file, replacing any that is there, and return its path. `agent` is the run's own class."""
+def export(run: str | Path, out: str | Path, *, agent: Any = None, force: bool = False) -> Path:
+    """Write the file, replacing any that is there, and return its path. `agent` is the run's own class.
+
+    A policy that fails in most episodes is refused, unless you `force` it.
+    """
     folder, path = Path(run), Path(out)
     check_output(path, [".onnx"])  # which no file of a run ends in
     if find_spec("onnx") is None:
@@ -30,7 +36,21 @@ def export(run: str | Path, out: str | Path, *, agent: Any = None) -> Path:
     with closing(Controller(plan.arm, plan.config.task)) as controller:
         trained = trained_agent(folder, plan, controller.observation_space, controller.action_space)
         model = step_model(controller, trained)
-        describe(model, controller, plan.config.agent.name)
+        success = _success_rate(folder, agent)
+        describe(model, controller, plan.config.agent.name, success)
+    if success < USABLE_SUCCESS and not force:
+        raise InputError(
+            f"The policy of {folder} succeeds in only {success:.1%} of episodes, so it is not fit to drive "
+            "an arm. Train it further, or export it anyway with --force."
+        )
     with written_whole(path) as draft:
         draft.write_bytes(model.SerializeToString())
     return path
+
+
+def _success_rate(folder: Path, agent: Any) -> float:
+    """On the evaluation episodes. A run that was stopped midway has no result yet."""
+    if not (path := file_in(folder, RESULT)).exists():
+        return float(evaluate(folder, agent=agent)["success_rate"])
+    with damaged_if_wrong(path):
+        return float(json.loads(path.read_bytes())["success_rate"])
