@@ -8,6 +8,7 @@ from reacharm.agents.config import AgentConfig
 from reacharm.experiments.config import Tables
 
 BEFORE_THEY_EXISTED: Tables = {
+    "arm": {"ignore_pairs": ()},
     "task": {"goal": "point", "obstacles": (), "randomize": False},
     "agent": {
         "huber_width": 1.0,
