@@ -37,7 +37,7 @@ def find_ballast(arm: Arm) -> Arm | None:
         if joint.kind == "prismatic":
             ballast.mass = max(0.0, least - body.mass)
         else:
-            ballast.inertia = max(0.0, least - joint.axis @ body.inertia @ joint.axis) * np.eye(3)
+            ballast.inertia = max(0.0, least - float(joint.axis @ body.inertia @ joint.axis)) * np.eye(3)
     if not any(link.mass or link.inertia.any() for link in links.values()):
         return None
     return Arm(Description("ballast", links, joints, tip=joints[-1].child), arm.gravity)

@@ -1,5 +1,6 @@
 """Reading XML as leniently as ROS and PyBullet do, but never a file that is cut short."""
 
+import logging
 import re
 from pathlib import Path
 from typing import NoReturn
@@ -13,6 +14,8 @@ from reacharm.common.errors import InputError
 MAX_FILE_BYTES = 10_000_000
 # They say nothing about the robot, and people break XML's rules for them.
 _COMMENT_OR_DECLARATION = re.compile(r"<!--.*?(?:-->|\Z)|<\?xml\s[^<>]*>", re.DOTALL)
+
+logging.getLogger("bs4").addHandler(logging.NullHandler())
 
 
 def read_xml(path: Path) -> Element:

@@ -90,7 +90,7 @@ def _disabled_bodies(
     arm: Arm, disabled: set[frozenset[str]], configurations: Floats, touches: dict[Pair, list[int]]
 ) -> Iterator[Pair]:
     """A body is several links. Give the pairs of bodies that touch only where their links are disabled."""
-    robot, solids = arm.description, defaultdict(list)
+    robot, solids = arm.description, defaultdict[str, list[str]](list)
     for name, (body, _) in arm.bodies.placements.items():
         solids[body] += [name] if robot.links[name].collisions else []
     for a, b in touches if disabled else ():

@@ -1,5 +1,7 @@
 """Contact between bodies as they are drawn, hollows and all. PyBullet knows only their convex hulls."""
 
+from typing import Any
+
 from trimesh.collision import CollisionManager
 from trimesh.util import concatenate
 
@@ -10,7 +12,8 @@ from reacharm.robot.puppet import surface_of
 
 def surfaces_meet(arm: Arm, pair: tuple[str, str], configurations: Floats) -> bool:
     """Whether the two bodies' visual shapes cross in any of `configurations` (n, joints)."""
-    scene, names = CollisionManager(), list(arm.bodies.links)
+    scene: Any = CollisionManager()  # type: ignore[no-untyped-call]
+    names = list(arm.bodies.links)
     for name in pair:
         shapes = arm.bodies.links[name].visuals
         scene.add_object(name, concatenate([surface_of(s).apply_transform(s.origin) for s in shapes]))
