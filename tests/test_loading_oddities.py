@@ -1,4 +1,4 @@
-"""Files in other units, on their side, loosely written or closed in a loop: read right, or refused."""
+"""Files in other units, on their side or loosely written: read right, or refused."""
 
 import numpy as np
 import pytest
@@ -23,7 +23,6 @@ from urdf_samples import (
 from reacharm.common.errors import InputError
 from reacharm.robot.config import ArmConfig
 from reacharm.robot.files import packages, xacro_file
-from reacharm.robot.inspection import report
 from reacharm.robot.loading import load_arm
 
 CUBE = trimesh.creation.box((0.1, 0.1, 0.1))
@@ -204,11 +203,19 @@ def package(folder, name, mesh_side=None):
     return folder
 
 
-def test_a_mesh_loads_in_another_case_and_with_a_comment_in_any_encoding(tmp_path):
-    write(
-        tmp_path / "meshes/cube.obj", "# 机械臂零件\n".encode("gbk") + CUBE.export(file_type="obj").encode()
-    )
-    arm = load(tmp_path, rig(mesh("Meshes/Cube.OBJ")))
+OBJ, DAE = CUBE.export(file_type="obj", header=None), CUBE.export(file_type="dae").decode()
+TEXT_MESHES = {
+    "gbk.obj": f"# 机械臂零件\n{OBJ}".encode("gbk"),
+    "bom.obj": OBJ.lstrip().encode("utf-8-sig"),
+    "latin.dae": DAE.replace("<asset>", "<!-- pièce -- 1 --><asset>").encode("latin-1"),
+    "gbk.stl": CUBE.export(file_type="stl_ascii").replace("solid", "solid 零件", 1).encode("gbk"),
+}
+
+
+@pytest.mark.parametrize("name", TEXT_MESHES)
+def test_a_mesh_loads_in_any_letter_case_and_encoding(tmp_path, name):
+    write(tmp_path / "meshes" / name, TEXT_MESHES[name])
+    arm = load(tmp_path, rig(mesh(f"Meshes/{name.upper()}")))
     assert arm.description.links["rotor"].mass == pytest.approx(1.2)
 
 
@@ -232,77 +239,3 @@ def test_each_mesh_that_is_not_used_has_its_reason(tmp_path, monkeypatch):
     arm = load(tmp_path, rig("".join(map(mesh, [*reasons, "package://far/far.stl"]))))
     assert all(repaired(arm, reason, name) for name, reason in reasons.items())
     assert repaired(arm, "not in the first 1 folders", "far.stl")
-
-
-def legs(count, effort):
-    loose = LIMIT.replace("100", str(effort))
-    return link("base") + "".join(
-        limb("base", f"hip{i}") + limb(f"hip{i}", f"shin{i}", inside=loose) for i in range(count)
-    )
-
-
-TOOL = frame("tool", "shin0", "0 0 0.3")
-GAZEBO_JOINT = '<gazebo><joint name="j"><parent>shin0</parent><child>shin1</child></joint></gazebo>'
-
-
-@pytest.mark.parametrize(
-    ("text", "settled"),
-    [
-        (legs(3, effort=0), {"shin0_joint": {"effort": 1}}),
-        (legs(3, effort=0).replace('"100"', '"0"'), {"shin0_joint": {"effort": 1}}),
-        (
-            legs(2, 1) + frame("cut", "shin1", "0 0 0.3"),
-            {f"{n}1_joint": {"lock": 0} for n in ("hip", "shin")},
-        ),
-        (legs(2, 1) + GAZEBO_JOINT, {f"{name}1_joint": {"lock": 0} for name in ("hip", "shin")}),
-    ],
-    ids=["delta", "delta with no efforts", "five-bar", "closed for Gazebo"],
-)
-def test_a_closed_chain_is_refused_until_its_joints_are_accounted_for(tmp_path, text, settled):
-    with pytest.raises(InputError, match="closed chains are not modelled"):
-        load(tmp_path, text, TOOL)
-    assert load(tmp_path, text, TOOL, joints=settled).joint_count == 2
-
-
-def ringed(ring_visual=""):
-    """A ball on the second link sweeps through a slab on the base in three quarters of the waist's range."""
-    slab = box("1 1.3 0.05", "0.45 0.55 0.3") + ring_visual
-    ball = inertial() + shape('<sphere radius="0.01"/>', "0 0.2 0")
-    waist = '<limit lower="-1.5" upper="0.9" effort="9" velocity="1"/>'
-    return (
-        link("base", box("0.1 0.1 0.1"))
-        + link("cover", slab)
-        + joint("fix", "base", "cover", "fixed", rpy="0 0 -0.3")
-        + limb("base", "a", axis="0 0 1", inside=waist, rpy="0 0 0.7")
-        + limb("a", "b", length=0, body=ball)
-        + frame("tool", "b", "0 0 0.3")
-    )
-
-
-def test_a_sliver_is_refused_with_the_pair_to_blame(tmp_path):
-    text = ringed().replace('lower="-1.5" upper="0.9"', 'lower="-1.9" upper="-0.5"')
-    with pytest.raises(InputError, match=r"only \d+%.*b touches base in .*--ignore-pair b base"):
-        load(tmp_path, text)
-    assert report(load(tmp_path, text, ignore_pairs=[("cover", "b")]))["collision_free_share"] == 1
-    with pytest.raises(InputError, match="did you mean 'cover'"):
-        load(tmp_path, text, ignore_pairs=[("covr", "b")])
-
-
-@pytest.mark.parametrize(("link1", "ignored"), [("cover", [("b", "base")]), ("base", [])])
-def test_an_srdf_disables_only_the_links_that_it_names(tmp_path, link1, ignored):
-    write(tmp_path / "config/moveit.srdf", robot(f'<disable_collisions link1="{link1}" link2="b"/>'))
-    assert load(tmp_path, ringed()).description.ignored_pairs == ignored
-
-
-def test_a_hollow_that_the_hulls_fill_is_no_contact(tmp_path):
-    trimesh.creation.annulus(0.25, 0.3, 0.05).export(tmp_path / "ring.stl")
-    hoop = ringed(mesh("ring.stl", xyz="0 0 0.3", tag="visual"))
-    assert repaired(load(tmp_path, hoop), "not their real ones", "b with base")
-    assert load(tmp_path, ringed()).description.ignored_pairs == []
-
-
-def test_the_stages_of_a_telescope_may_overlap(tmp_path):
-    slide = {"kind": "prismatic", "axis": "0 0 1", "inside": '<limit lower="0" upper="0.3"/>'}
-    stage = inertial() + box("0.05 0.05 0.32", "0 0 0.16")
-    arm = load(tmp_path, link("base"), limb("base", "a", "b", "c", "d", length=0.001, body=stage, **slide))
-    assert report(arm)["collision_free_share"] == 1

@@ -26,7 +26,16 @@ def read_xml(path: Path) -> Element:
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"the file cannot be read ({error.strerror}). Check its path.") from None
-    return parse_xml(UnicodeDammit(content, user_encodings=["utf-8"]).unicode_markup or "")
+    return parse_xml(decode(content))
+
+
+def decode(content: bytes) -> str:
+    return UnicodeDammit(content, user_encodings=["utf-8"]).unicode_markup or ""
+
+
+def without_comments(text: str) -> str:
+    """Also without the declaration. Each line keeps its number."""
+    return _COMMENT_OR_DECLARATION.sub(lambda found: "\n" * found[0].count("\n"), text)
 
 
 def parse_xml(text: str) -> Element:
@@ -35,7 +44,7 @@ def parse_xml(text: str) -> Element:
     parser.StartElementHandler, parser.EndElementHandler = tree.start, tree.end
     parser.CharacterDataHandler, parser.EntityDeclHandler = tree.data, _refuse_entity
     try:
-        parser.Parse(_COMMENT_OR_DECLARATION.sub(lambda found: "\n" * found[0].count("\n"), text), True)
+        parser.Parse(without_comments(text), True)
     except expat.ExpatError as error:
         cause = f"{expat.ErrorString(error.code)}, on line {error.lineno}"
         raise InputError(f"broken XML ({cause}). Mend the file there.") from None

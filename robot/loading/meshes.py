@@ -1,6 +1,7 @@
 """A user's mesh file as small OBJ files that PyBullet loads: hulls to collide with, and parts to show."""
 
 import hashlib
+import io
 import logging
 import tempfile
 from collections import defaultdict
@@ -12,10 +13,12 @@ from typing import Any
 import numpy as np
 import trimesh
 from trimesh import Trimesh
+from trimesh.resolvers import FilePathResolver
 
 from reacharm.common.arrays import Floats
 from reacharm.common.errors import InputError
 from reacharm.robot.description import Shape
+from reacharm.robot.files.xml_file import decode, without_comments
 from reacharm.robot.loading.hulls import convex_pieces, shared_points
 
 MAX_MESH_BYTES = 200_000_000
@@ -36,7 +39,7 @@ def read_parts(path: Path, scale: tuple[float, ...]) -> Parts:
         raise InputError(f"over the limit of {MAX_MESH_BYTES / 1e6:g} MB")
     groups = defaultdict(list)
     try:
-        scene = trimesh.load_scene(path, process=False)
+        scene = _load_scene(path)
         metres = trimesh.units.unit_conversion(scene.units, "meters") if scene.units else 1.0
         for mesh in scene.dump():
             if isinstance(mesh, Trimesh) and len(mesh.faces):
@@ -78,6 +81,15 @@ def visual_shapes(shape: Shape, parts: Parts) -> list[Shape]:
 
 def read_prepared(path: Path) -> Trimesh:
     return trimesh.load_mesh(path)
+
+
+def _load_scene(path: Path) -> trimesh.Scene:
+    """trimesh's readers of text are stricter than ROS's, so they get it as plain UTF-8."""
+    kind = path.suffix.lower().lstrip(".")
+    if kind not in ("obj", "dae"):
+        return trimesh.load_scene(path, process=False)
+    text = without_comments(decode(path.read_bytes()))
+    return trimesh.load_scene(io.BytesIO(text.encode()), kind, FilePathResolver(str(path)), process=False)
 
 
 def _color(mesh: Trimesh) -> Color:
