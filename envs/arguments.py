@@ -6,7 +6,7 @@ from typing import Any
 from reacharm.common.errors import InputError, unknown_name
 from reacharm.envs.config import TaskConfig
 from reacharm.envs.rewards import Reward
-from reacharm.envs.scaling import fit_task
+from reacharm.envs.scaling import check_can_hold, fit_task
 from reacharm.robot.arm import Arm
 from reacharm.robot.config import ArmConfig
 from reacharm.robot.loading import load_arm
@@ -28,8 +28,11 @@ def read_arguments(settings: dict[str, Any]) -> tuple[Arm, TaskConfig, Reward | 
     if isinstance(settings.get("urdf"), os.PathLike):
         settings["urdf"] = os.fspath(settings["urdf"])
     task = TaskConfig.parse({key: settings.pop(key) for key in TaskConfig.model_fields if key in settings})
-    arm = arm or load_arm(ArmConfig.parse(settings))
-    return arm, fit_task(task, arm), reward
+    if arm is not None:
+        return arm, fit_task(task, arm), reward
+    arm = load_arm(ArmConfig.parse(settings))
+    check_can_hold(task := fit_task(task, arm), arm)
+    return arm, task, reward
 
 
 def name_of(own: object) -> str:

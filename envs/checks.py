@@ -5,9 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reacharm.common.arrays import Floats
+from reacharm.common.arrays import Flags, Floats
 from reacharm.common.errors import InputError
 from reacharm.robot.arm import Arm
+
+_MOST_TURNS = 1e5
+_MOST_OVERSPEED = 15  # an impact can fling a light wrist to a dozen times its limit
+_MOST_METRES = 1e3
 
 
 def finite_array(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:
@@ -27,6 +31,8 @@ def checked_target(values: ArrayLike, size: int) -> Floats:
     target = finite_array(
         "target" if size == 3 else "target, a point and then a quaternion,", values, (size,)
     )
+    if abs(target).max() > _MOST_METRES:
+        raise InputError(f"The target is {abs(target).max():g} m away, out of any arm's reach. Give metres.")
     if size > 3:
         length = np.linalg.norm(target[3:])
         if abs(length - 1) > 0.05:  # more than rounding, so these are likely angles or in the wrong place
@@ -43,14 +49,30 @@ def per_joint[Value](name: str, values: Sequence[Value], arm: Arm) -> tuple[Valu
     return tuple(values) * (arm.joint_count // len(values))
 
 
-def pose_within_limits(name: str, values: ArrayLike, arm: Arm) -> Floats:
+def within_limits(name: str, values: ArrayLike, arm: Arm, slack: float = 0.02) -> Floats:
+    """A configuration (joints,). A joint may rest past its limit by `slack` times its range."""
     q = finite_array(name, values, (arm.joint_count,))
-    # A simulated joint may rest slightly past its limit, and such a pose can be handed back.
-    slack = 0.02 * (arm.upper - arm.lower)
-    outside = ~arm.continuous & ((q < arm.lower - slack) | (q > arm.upper + slack))
-    for joint in np.flatnonzero(outside):
+
+    def outside(positions: Floats) -> Flags:
+        reach = (0.5 + slack) * (arm.upper - arm.lower) + _MOST_TURNS * 2 * np.pi * arm.continuous
+        return np.asarray(abs(positions - (arm.lower + arm.upper) / 2) > reach)
+
+    for joint in np.flatnonzero(outside(q)):
+        unit = "servo ticks" if (q == q.round()).all() and abs(q).max() > 360 else "another unit"
+        if not outside(q * np.where(arm.prismatic, 1e-3, np.pi / 180)).any():
+            unit = "millimetres" if arm.prismatic[joint] else "degrees"
         raise InputError(
-            f"The {name} puts joint {arm.joint_names[joint]!r} at {q[joint]:g}, "
-            f"outside its range of {arm.lower[joint]:g} to {arm.upper[joint]:g}."
+            f"The {name} puts joint {arm.joint_names[joint]!r} at {q[joint]:g}, outside its range of "
+            f"{arm.lower[joint]:g} to {arm.upper[joint]:g}. Is it in {unit}? Give radians, or metres for a slide."
         )
     return q
+
+
+def plausible_speeds(name: str, values: ArrayLike, arm: Arm) -> Floats:
+    qd = finite_array(name, values, (arm.joint_count,))
+    for joint in np.flatnonzero(abs(qd) > _MOST_OVERSPEED * arm.speed):
+        raise InputError(
+            f"The {name} moves joint {arm.joint_names[joint]!r} at {qd[joint]:g}, far over its limit of "
+            f"{arm.speed[joint]:g}. Is it in degrees or servo ticks? Give radians, or metres, a second."
+        )
+    return qd

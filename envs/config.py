@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, field_validator, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
 
 from reacharm.common.settings import Settings
 from reacharm.envs.obstacles import Obstacles
@@ -10,6 +10,8 @@ from reacharm.envs.variation import Vary
 
 PERIOD = 0.02
 """Seconds between actions."""
+LOOK_AHEAD = 0.06
+"""Seconds. An arm that is this far from its goal, at its present speed, is on time to stop there."""
 
 Point = tuple[float, float, float]
 
@@ -31,13 +33,17 @@ class Scales(Settings):
     """A time to go that counts as short."""
     lead: tuple[PositiveFloat, ...] | None = None
     """Under position control, how far each servo's target may run ahead of its joint."""
+    ramps: bool = False
+    """Whether a route speeds up and brakes no harder than the motors can."""
+    prediction: NonNegativeFloat = 0.0
+    """Computed torque uses the dynamics of where the arm will be after this many seconds."""
 
 
 class TaskConfig(Settings):
     """What the arm must do, and what it is told."""
 
     control: Literal["torque", "computed-torque", "position"] | None = None
-    """What an action means. If left out: torque for arm3, computed-torque for other arms."""
+    """What an action means. If left out: torque for an easy arm, else computed-torque, or position if it varies."""
     guidance: Literal["ik", "none"] = "ik"
     """ik: observation and reward may use a joint goal from inverse kinematics."""
     goal: Literal["point", "pose", "moving"] = "point"

@@ -1,7 +1,7 @@
 """Between an arm and a policy: measurements become an observation, and an action becomes a command.
 
 The env, `load_policy`, relabelling and export all go through here, so a policy sees the same numbers in
-each. It steps no simulator and keeps no state. Every array has one row for each arm.
+each. It steps no simulator. Every array has one row for each arm.
 """
 
 from typing import NamedTuple
@@ -10,16 +10,13 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from reacharm.common.arrays import Array, Floats
-from reacharm.envs.config import PERIOD, TaskConfig
-from reacharm.envs.guides import FollowingGuide, guide_for
+from reacharm.envs.config import LOOK_AHEAD, PERIOD, TaskConfig
+from reacharm.envs.planning.guide import Guide
 from reacharm.envs.scaling import fit_task
 from reacharm.robot.arm import Arm
-from reacharm.robot.simulator import Simulator
 from reacharm.robot.vectors import compiled
 
 OBSERVATION_LIMIT = 5.0
-LOOK_AHEAD = 0.06
-"""Seconds. An arm that is this far from its goal, at its present speed, is on time to stop there."""
 SERVO_PACE = 1.25
 """An action of 1 moves a servo's target at this many times the cruising speed."""
 FADING = 0.25
@@ -38,14 +35,14 @@ Steering = tuple[Floats, Floats]
 
 
 class Controller:
-    """What it must remember, its caller carries from step to step: the goal (see `guides`) and a memory.
+    """What it must remember, its caller carries from step to step: the goal (see `planning.guide`) and a memory.
 
     A memory has blocks of one number for each joint. Under position control the first is the servos'
     targets. With `history`, the last four are the latest action, its running mean, the speed before that
     action, and its running mean: the torque that it took to move so tells of the unknown load.
     """
 
-    def __init__(self, arm: Arm, config: TaskConfig) -> None:
+    def __init__(self, arm: Arm, config: TaskConfig, count: int = 1) -> None:
         self.arm = arm
         self.config = config = fit_task(config, arm)
         assert config.scales is not None
@@ -56,9 +53,8 @@ class Controller:
         self._lead = np.array(self.scales.lead or ())
         self._middle, self._half_range = (arm.upper + arm.lower) / 2, (arm.upper - arm.lower) / 2
         self._wraps = bool(arm.continuous.any())
-        self.simulator = Simulator(arm, PERIOD, obstacles=[obstacle.shape for obstacle in config.obstacles])
-        self.guide = guide = guide_for(self.simulator, config)
-        self._goal_speeds = guide.speeds if isinstance(guide, FollowingGuide) else None
+        self.guide = guide = Guide(arm, config, count)
+        self._goal_speeds = guide.speeds if guide.moving else None
 
         rest = np.zeros((1, arm.joint_count))
         blank = self.observe(self.measure(rest, rest), np.zeros((1, guide.size)), self.first_memory(rest))
@@ -121,11 +117,9 @@ class Controller:
             moved = np.minimum(np.maximum(moved, q - self._lead), q + self._lead)
             command = np.minimum(np.maximum(moved, self.arm.stops[0]), self.arm.stops[1])
         else:
-            command = self.arm.computed_torque(q, qd, action * self._acceleration, PERIOD)
+            ahead = q + self.scales.prediction * qd
+            command = self.arm.computed_torque(ahead, qd, action * self._acceleration, PERIOD)
         return command, self._next_memory(memory, action, command, qd) if self.memory_size else memory
-
-    def close(self) -> None:
-        self.simulator.close()
 
     def _joint_features(self, steering: Steering, speed: Floats, goal: Floats) -> list[Floats]:
         error, course = steering

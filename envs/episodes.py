@@ -3,12 +3,13 @@
 from itertools import count
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from reacharm.common.arrays import Floats
 from reacharm.common.errors import InputError
-from reacharm.envs.checks import checked_target, pose_within_limits
+from reacharm.envs.checks import checked_target, within_limits
 from reacharm.envs.config import PERIOD, TaskConfig
-from reacharm.envs.joint_goals import EXACT, JointGoals
+from reacharm.envs.planning.joint_goals import EXACT
 from reacharm.envs.scaling import RANGE_FRACTION
 from reacharm.robot.simulator import Simulator
 
@@ -16,15 +17,11 @@ _TRIES = 2000
 
 
 class Episodes:
-    def __init__(self, config: TaskConfig, simulator: Simulator, joint_goals: JointGoals) -> None:
+    def __init__(self, config: TaskConfig, simulator: Simulator) -> None:
         self._config, self._simulator = config, simulator
         self._arm = arm = simulator.arm
         self._range = arm.inner_range(RANGE_FRACTION)
-        self._home = None if config.home is None else pose_within_limits("home pose", config.home, arm)
-        if self._home is not None and (pairs := simulator.touching_pairs(self._home)):
-            raise InputError("In the home pose, {} touches {}; choose a free pose.".format(*min(pairs)))
-        if config.target is not None:
-            joint_goals.find(self._range.mean(axis=0), checked_target(config.target, config.target_size))
+        self._home = None if config.home is None else self.checked_start("home pose", config.home)
         if config.target_box is not None:
             if (point := self._point_in_box(np.random.default_rng(0))) is None:
                 raise InputError(
@@ -32,6 +29,12 @@ class Episodes:
                     "see its workspace with reacharm inspect."
                 )
             self._known_point = point
+
+    def checked_start(self, name: str, values: ArrayLike) -> Floats:
+        q = within_limits(name, values, self._arm)
+        if pairs := self._simulator.touching_pairs(q):
+            raise InputError("In the {}, {} touches {}; choose a free pose.".format(name, *min(pairs)))
+        return q
 
     def start(self, random: np.random.Generator) -> Floats:
         return self._free_pose(random) if self._home is None else self._home

@@ -10,7 +10,6 @@ from reacharm.common.arrays import Array, Flags, Floats
 from reacharm.common.errors import InputError, unknown_name
 from reacharm.envs.checks import finite_array
 from reacharm.envs.controller import Controller, Measurement, Steering, length_of
-from reacharm.envs.guides import FollowingGuide
 from reacharm.envs.rewards import REWARDS, Outcome, Reward
 from reacharm.robot.orientation import angle_between
 from reacharm.robot.vectors import compiled
@@ -68,7 +67,7 @@ class Judge:
 
     def arrival(self, now: Measurement, goal: Floats) -> Arrival:
         config, guide, velocity = self._controller.config, self._controller.guide, now.tip_velocity
-        if isinstance(guide, FollowingGuide):
+        if guide.moving:
             velocity = velocity - goal[:, guide.velocity]
         distance, is_success = _distance_and_success(goal, now.tip, velocity, config.tolerance)
         angle = None

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from reacharm.common.arrays import Flags, Floats
-from reacharm.envs.config import Scales
-from reacharm.envs.controller import LOOK_AHEAD, length_of
+from reacharm.envs.config import LOOK_AHEAD, Scales
+from reacharm.envs.controller import length_of
 from reacharm.robot.vectors import compiled
 
 CONTACT_PENALTY, JITTER_PENALTY = 0.1, 0.04

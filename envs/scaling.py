@@ -13,6 +13,7 @@ from reacharm.envs.config import PERIOD, Scales, TaskConfig
 from reacharm.envs.variation import Vary
 from reacharm.robot.arm import Arm
 from reacharm.robot.dynamics import GRAVITY
+from reacharm.robot.loading.limits import TOLERATED_OVERLOAD
 
 RANGE_FRACTION = 0.9
 """Starts and targets come from this middle part of each joint's range."""
@@ -60,6 +61,27 @@ def usual_variation(config: TaskConfig, arm: Arm) -> Vary:
         noise=(0.0, 5e-4),
         delay=(0, 1),
     )
+
+
+def check_can_hold(config: TaskConfig, arm: Arm) -> None:
+    """Refuse a payload that the motors cannot lift, or servos that would sag out of the joints' range."""
+    q = _poses(arm)[0]
+    payload = max(config.vary.payload or [0.0]) if config.vary else 0.0
+    own, per_kilogram = arm.gravity_torque(q), GRAVITY * arm.jacobian(q)[:, 2]
+    load = own + payload * per_kilogram
+    too_heavy = ((abs(load) > arm.effort) & (abs(own) <= arm.effort)).mean(axis=0)
+    for joint in np.flatnonzero(too_heavy > 2 * TOLERATED_OVERLOAD):
+        raise InputError(
+            f"Joint {arm.joint_names[joint]!r} cannot lift a payload of {payload:g} kg in "
+            f"{too_heavy[joint]:.0%} of configurations. Lower vary.payload."
+        )
+    aim = q + load / (config.servo_stiffness or np.inf)
+    too_soft = ((aim < arm.stops[0]) | (aim > arm.stops[1]) | (abs(aim - q) > 1)).mean(axis=0)
+    for joint in np.flatnonzero(too_soft > 2 * TOLERATED_OVERLOAD):
+        raise InputError(
+            f"The servo of {arm.joint_names[joint]!r} is too soft to hold the arm up in {too_soft[joint]:.0%} "
+            f"of configurations: it gives way by up to {abs(aim - q)[:, joint].max():.2g}. Raise servo_stiffness."
+        )
 
 
 def _with_target_speed(config: TaskConfig, arm: Arm) -> TaskConfig:
@@ -142,12 +164,29 @@ def _with_scales(config: TaskConfig, arm: Arm) -> TaskConfig:
     accelerations = spare_torque / np.diagonal(arm.mass_matrix(starts), axis1=1, axis2=2)
     distances = abs(arm.difference(goals, starts))
     travel = float(np.percentile(_travel_seconds(distances, arm.speed, np.median(accelerations, axis=0)), 99))
-    derived = {
-        "control": "torque" if arm.description.name == "arm3" else "computed-torque",
-        "episode_seconds": round(math.ceil(max(3.0, 1.5 + travel) / PERIOD) * PERIOD, 6),
-        "scales": _scales(arm, config.tolerance, starts, distances, np.percentile(accelerations, 10, axis=0)),
-    }
-    return _filled(config, **derived)
+    control = config.control or _usual_control(config, arm)
+    scales = _scales(arm, config.tolerance, starts, distances, np.percentile(accelerations, 10, axis=0))
+    # On raw torque, a policy learns the arm's limits itself.
+    scales = scales.model_copy(update={"ramps": control != "torque", "prediction": _prediction(arm, scales)})
+    seconds = round(math.ceil(max(3.0, 1.5 + travel) / PERIOD) * PERIOD, 6)
+    return _filled(config, control=control, episode_seconds=seconds, scales=scales)
+
+
+def _usual_control(config: TaskConfig, arm: Arm) -> str:
+    """Raw torque is quick to learn with few joints, if a step of it changes each speed by a fair part."""
+    speed_gained = PERIOD * arm.effort / _inertia(arm) / arm.speed
+    if arm.joint_count <= 3 and ((speed_gained > 0.1) & (speed_gained < 1)).all():
+        return "torque"
+    # A light wrist is flung by the smallest error in the model. A servo needs no model.
+    return "position" if config.randomize or config.vary else "computed-torque"
+
+
+def _prediction(arm: Arm, scales: Scales) -> float:
+    """Half a period, if a torque goes so stale within one that no action could make up for it."""
+    q = _poses(arm)[0]
+    qd = np.random.default_rng(1).uniform(-1, 1, q.shape) * scales.speed
+    error = arm.forward_dynamics(q + qd * PERIOD / 2, qd, arm.inverse_dynamics(q, qd, np.zeros_like(q)))
+    return PERIOD / 2 if np.percentile(abs(error / scales.acceleration).max(axis=1), 90) > 0.63 else 0.0
 
 
 def _scales(

@@ -8,17 +8,20 @@ import numpy as np
 from reacharm.common.arrays import Array, Flags, Floats
 from reacharm.common.errors import InputError, unknown_name
 from reacharm.common.state import State
-from reacharm.envs.checks import checked_target, finite_array, pose_within_limits
+from reacharm.envs.checks import checked_target, finite_array, plausible_speeds
 from reacharm.envs.config import PERIOD, TaskConfig
 from reacharm.envs.controller import Controller, Measurement, Steering
 from reacharm.envs.episodes import Episodes
 from reacharm.envs.judge import Arrival, Facts, Judge
+from reacharm.envs.planning.guide import Guide
 from reacharm.envs.plant import Plant, VariedPlant
 from reacharm.envs.rewards import Reward
 from reacharm.robot.arm import Arm
+from reacharm.robot.simulator import Simulator
 from reacharm.robot.vectors import compiled
 
 RESET_OPTIONS = ("q", "qd", "target", "path")
+_TRIES = 50
 Info = dict[str, Any]
 
 
@@ -31,26 +34,29 @@ class Step(NamedTuple):
 
 
 class ReachTask:
-    _STATE: tuple[str, ...] = ("q", "qd", "goal", "torque", "steps", "memory", "path")
+    _STATE: tuple[str, ...] = ("q", "qd", "goal", "torque", "steps", "memory", "path", "route", "profile")
 
     def __init__(self, arm: Arm, config: TaskConfig, count: int, reward: Reward | None = None) -> None:
         self.arm = arm
-        self.controller = controller = Controller(arm, config)
+        self.controller = controller = Controller(arm, config, count)
         self.judge, self._guide, config = Judge(controller, reward), controller.guide, controller.config
-        self._episodes = Episodes(config, controller.simulator, self._guide.joint_goals)
+        self._simulator = Simulator(arm, PERIOD, obstacles=[each.shape for each in config.obstacles])
+        self._episodes = Episodes(config, self._simulator)
         self._step_limit = round((config.episode_seconds or 0) / PERIOD)
         self._moving, self._varies = config.goal == "moving", config.vary is not None
         self.randoms = [np.random.default_rng() for _ in range(count)]
         self.plant = (
-            VariedPlant(arm, config, self.randoms) if self._varies else Plant(controller.simulator, config)
+            VariedPlant(arm, config, self.randoms) if self._varies else Plant(self._simulator, config)
         )
         self.q: Floats = np.zeros((count, arm.joint_count))
         self.qd: Floats = np.zeros_like(self.q)
         self.torque: Floats = np.zeros_like(self.q)
-        self.goal = np.zeros((count, self._guide.size))
+        self.goal, self.route, self.profile = self._guide.goal, self._guide.route, self._guide.profile
         self.memory = controller.first_memory(self.q)
         self.path = np.zeros((count, self._step_limit + 1 if self._moving else 0, 3))
         self.steps = np.zeros(count, np.int64)
+        if config.target is not None:  # refused now, and not at the first reset
+            self._draw(0, np.random.default_rng(0), {})
 
     def reset(
         self, arms: Sequence[int], options: Sequence[Mapping[str, Any]] | None = None
@@ -69,8 +75,7 @@ class ReachTask:
         self.q, self.qd, torque, contact = plant.step(self.q, self.qd, command)
         change = _torque_change(torque, self.torque, self.arm.effort, self.steps)
         self.torque, self.steps = torque, self.steps + 1
-        if self._guide.changes:
-            self._advance_goals()
+        self._advance_goals()
 
         now = controller.measure(self.q, self.qd)
         self.facts = Facts(now, action, change, contact, self.memory)
@@ -96,7 +101,7 @@ class ReachTask:
 
     def close(self) -> None:
         self.plant.close()
-        self.controller.close()
+        self._simulator.close()
 
     def _arrays(self) -> dict[str, Array]:
         """The state, less the empty arrays of options that are off."""
@@ -109,43 +114,64 @@ class ReachTask:
         given = {name: value for name, value in options.items() if value is not None}
         if "path" in given and ("target" in given or not self._moving):
             raise InputError("The option path is for goal moving, and takes the place of target.")
-        # All are always drawn, so that giving one doesn't change the others.
-        random, episodes = self.randoms[index], self._episodes
-        q = episodes.start(random)
-        path = episodes.path(random, self._step_limit + 1) if self._moving else episodes.target(random)[None]
-        if "q" in given:
-            q = pose_within_limits("option q", given["q"], self.arm)
-        qd = finite_array("option qd", given["qd"], q.shape) if "qd" in given else np.zeros_like(q)
-        if "target" in given:
-            path = checked_target(given["target"], path.shape[1])[None]
-        if "path" in given:
-            path = self._checked_path(given["path"], q)
-        self.goal[index] = self._guide.first(q, path[0], known_reachable="target" not in given)
+        random = self.randoms[index]
+        qd = plausible_speeds("option qd", given["qd"], self.arm) if "qd" in given else 0.0
+        q, path = self._draw(index, random, given)
         self.q[index], self.qd[index], self.torque[index], self.steps[index] = q, qd, 0.0, 0
         self.memory[index] = self.controller.first_memory(q[None])[0]
         if self._moving:
             self.path[index] = path[np.arange(self._step_limit + 1).clip(max=len(path) - 1)]
         self.plant.restart(index, q, random)
 
+    def _draw(self, index: int, random: np.random.Generator, given: Mapping[str, Any]) -> tuple[Floats, Floats]:
+        """A start, and a target for each step, with a route between them. Our own are drawn until there is."""
+        episodes, guide, tries_left = self._episodes, self._guide, _TRIES
+        is_users = bool(given.keys() & {"target", "path"})
+        while True:
+            # All are always drawn, so that giving one doesn't change the others.
+            q = episodes.start(random)
+            path = episodes.path(random, self._step_limit + 1) if self._moving else episodes.target(random)[None]
+            if "q" in given:
+                q = episodes.checked_start("option q", given["q"])
+            if "target" in given:
+                path = checked_target(given["target"], path.shape[1])[None]
+            if "path" in given:
+                path = self._checked_path(given["path"], q)
+            config = self.controller.config
+            if not (guide.guided or is_users or config.obstacles or config.target):
+                self.goal[index] = path[0]
+                return q, path
+            try:
+                guide.start(index, q, path[0])
+            except InputError:
+                if is_users or not (tries_left := tries_left - 1):
+                    raise
+            else:
+                return q, path
+
     def _checked_path(self, points: Any, q: Floats) -> Floats:
         """A user's target for each step, from the start. The last one stays."""
         samples = len(points) if isinstance(points, Sized) else 0
         if not 0 < samples <= self._step_limit + 1:
             raise InputError(f"The option path takes 1 to {self._step_limit + 1} points, but got {samples}.")
-        path, goal = finite_array("option path", points, (samples, 3)), None
+        path, guide = finite_array("option path", points, (samples, 3)), Guide(self.arm, self.controller.config)
         for sample, point in enumerate(path):
             try:
-                goal = self._guide.first(q, point) if goal is None else self._guide.advance(goal, q, point)
+                guide.retarget(0, guide.route[0, -1].copy(), point) if sample else guide.start(0, q, point)
             except InputError as error:
                 raise InputError(f"At {sample * PERIOD:g} s of the path: {error}") from None
         return path
 
     def _advance_goals(self) -> None:
-        targets = self.goal[:, self._guide.target]
-        if self._moving:
-            targets = self.path[np.arange(len(targets)), self.steps.clip(max=self._step_limit)]
-        for index, q in enumerate(self.plant.sense(self.q, self.qd)[0]):
-            self.goal[index] = self._guide.advance(self.goal[index], q, targets[index], known_reachable=True)
+        guide, q = self._guide, self.plant.sense(self.q, self.qd)[0]
+        if not self._moving:
+            guide.advance(q)
+            return
+        for index, target in enumerate(self.path[np.arange(len(q)), self.steps.clip(max=self._step_limit)]):
+            try:
+                guide.retarget(index, q[index], target)
+            except InputError:  # it has no route just now, so it waits where it was going
+                self.goal[index, guide.target], self.goal[index, guide.speeds] = target, 0.0
 
     def _observe(self, now: Measurement, steering: Steering | None = None) -> Array:
         if self._varies:  # the controller has only what the sensors read

@@ -133,7 +133,6 @@ class ReachVectorEnv(VectorEnv[Array, Array, Array]):
 
     def close_extras(self, **_: Any) -> None:
         self._display.close()
-        self.controller.close()
         for shard in self._shards:
             shard.close()
         for host in self._own_hosts:

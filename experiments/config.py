@@ -36,6 +36,8 @@ class RunConfig(Settings):
     """The same seed gives the same run."""
     envs: int = Field(32, ge=1, le=4096)
     """How many episodes run side by side."""
+    episode_fraction: float = Field(1.0, gt=0, le=1)
+    """A training episode lasts this part of the time limit, as holding still teaches little."""
     cores: int | None = Field(None, ge=1, le=1024)
     """How many processes to use. It never changes the result. If left out, up to 8 of the cores."""
     threads: int = Field(1, ge=1, le=1024)

@@ -16,7 +16,7 @@ from reacharm.common.settings import Settings
 from reacharm.envs.arguments import name_of
 from reacharm.envs.config import TaskConfig
 from reacharm.envs.rewards import Reward
-from reacharm.envs.scaling import fit_task
+from reacharm.envs.scaling import check_can_hold, fit_task
 from reacharm.experiments import presets
 from reacharm.experiments.config import Config, RunConfig, Tables
 from reacharm.experiments.config_file import SECTIONS, read_config_file
@@ -90,6 +90,7 @@ def make_plan(settings: Mapping[str, Any], file: str | Path | None = None) -> Pl
         task = TaskConfig.parse(presets.TRAINING_TASK | chosen["task"], "task")
         arm = open_arm(arm_folder) if arm_folder else load_arm(arm_config)
         task = fit_task(task, arm)
+        check_can_hold(task, arm)
         derived = presets.for_arm(arm, task, model)
     else:
         for setting in [*given["arm"], *given["task"]]:

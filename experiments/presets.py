@@ -96,6 +96,9 @@ def for_arm(arm: Arm, task: TaskConfig, agent: type[AgentConfig]) -> Tables:
         settings |= _for_a_course(agent, few_joints=arm.joint_count <= 3)
         run |= {"envs": 64, "steps": 80_000} if issubclass(agent, DDPGConfig) else {}
         run |= {"steps": 36_000} if agent is SB3DDPGConfig else {}
+    if task.guidance == "ik" and arm.joint_count > 3:
+        # Every move has its own direction, and many joints have many. Holding is the same each time.
+        run["episode_fraction"] = 0.4
     if task.reward == "sparse":
         settings |= _FAR_SIGHTED
         run |= {"steps": 800_000, "validate_every": 50_000}
@@ -117,6 +120,7 @@ def for_arm(arm: Arm, task: TaskConfig, agent: type[AgentConfig]) -> Tables:
         joints = arm.joint_count
         first, size = (5 * joints, joints) if task.guidance == "ik" else (2 * joints + 3, 3)
         settings |= {"features": tuple(range(first, first + size)), "feature_limit": 1.0}
+        settings.pop("learning_rate", None)  # a network's is far too small for a table
         settings["levels"] = 5 if joints <= 3 else 3
     return {"agent": settings, "run": run}
 

@@ -137,7 +137,9 @@ class ReachProblem:
         # A worker with under 8 arms costs more than it saves.
         hosts = self._hosts[first : first + max(count // 8, 1)] or self._hosts[:1]
         facts = bool(getattr(self._config.agent, "hindsight", 0))
-        return ReachVectorEnv(count, hosts, AutoresetMode.SAME_STEP, facts=facts, **self._settings)
+        seconds = max(plan.config.run.episode_fraction * (self.task.episode_seconds or 0), 0.5)
+        settings = self._settings | {"episode_seconds": seconds}
+        return ReachVectorEnv(count, hosts, AutoresetMode.SAME_STEP, facts=facts, **settings)
 
     def _player(self, count: int) -> ReachVectorEnv:
         if count not in self._players:

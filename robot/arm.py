@@ -153,6 +153,12 @@ class Arm:
         ease = np.where(self.prismatic, self.reach**2, 1.0)  # a radian counts as much as one reach
         return poses, move_tip_to(self.body_table, *self._tip, goal[:3], rotation, lever, poses, limits, ease)
 
+    def miss(self, target: Floats, q: Floats) -> float:
+        """How far the tip at q (joints,) is from a target, as `inverse_kinematics` counts it."""
+        distance = np.linalg.norm(self.forward_kinematics(q) - target[:3])
+        angle = orientation.angle_between(self.tip_orientation(q), target[3:]) if len(target) == 7 else 0.0
+        return float(np.hypot(distance, _LEVER * self.reach * angle))
+
     @cached_property
     def workspace(self) -> Floats:
         """Tip positions (4096, 3) over the whole range of the joints."""

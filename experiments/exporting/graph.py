@@ -9,7 +9,6 @@ import onnx
 from reacharm.agents.agent import Agent
 from reacharm.common.arrays import Floats
 from reacharm.envs.controller import Controller, Measurement
-from reacharm.envs.guides import FollowingGuide
 from reacharm.experiments.exporting.actors import traced_action
 from reacharm.experiments.exporting.tracing import Traced, to_model
 from reacharm.robot.arm import Arm
@@ -27,7 +26,7 @@ def step_model(controller: Controller, agent: Agent) -> onnx.ModelProto:
     guide, goal = controller.guide, inputs["target"]
     if controller.guided:
         parts = [(guide.target, inputs["target"]), (guide.joints, inputs["joint_goal"])]
-        if isinstance(guide, FollowingGuide):
+        if guide.moving:
             parts.append((guide.speeds, inputs["joint_goal_speed"]))
         goal = _Parts(parts)
 
