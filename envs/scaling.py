@@ -165,7 +165,10 @@ def _with_scales(config: TaskConfig, arm: Arm) -> TaskConfig:
     distances = abs(arm.difference(goals, starts))
     travel = float(np.percentile(_travel_seconds(distances, arm.speed, np.median(accelerations, axis=0)), 99))
     control = config.control or _usual_control(config, arm)
-    scales = _scales(arm, config.tolerance, starts, distances, np.percentile(accelerations, 10, axis=0))
+    # Files often give placeholder speeds. Under a delay, a fast arm is hard to bring to rest on the spot.
+    crossing = 2.4 if control == "position" and (config.randomize or config.vary) else 0.8
+    speed = np.minimum(arm.speed, (arm.upper - arm.lower) / crossing)
+    scales = _scales(arm, config.tolerance, speed, distances, np.percentile(accelerations, 10, axis=0))
     # On raw torque, a policy learns the arm's limits itself.
     scales = scales.model_copy(update={"ramps": control != "torque", "prediction": _prediction(arm, scales)})
     seconds = round(math.ceil(max(3.0, 1.5 + travel) / PERIOD) * PERIOD, 6)
@@ -190,11 +193,9 @@ def _prediction(arm: Arm, scales: Scales) -> float:
 
 
 def _scales(
-    arm: Arm, tolerance: float, poses: Floats, distances: Floats, sure_acceleration: Floats
+    arm: Arm, tolerance: float, speed: Floats, distances: Floats, sure_acceleration: Floats
 ) -> Scales:
-    ranges = arm.upper - arm.lower
-    # Files often give placeholder speeds; no joint needs to cross its range in under 0.8 s.
-    speed = np.minimum.reduce([arm.speed, ranges / 0.8, np.sqrt(sure_acceleration * ranges / 2)])
+    speed = np.minimum(speed, np.sqrt(sure_acceleration * (arm.upper - arm.lower) / 2))
     acceleration = np.minimum(speed / 0.15, sure_acceleration)
     return Scales(
         length=arm.reach,
@@ -202,7 +203,7 @@ def _scales(
         speed=tuple(speed),
         acceleration=tuple(acceleration),
         time=float(np.median(_travel_seconds(distances, speed, acceleration))),
-        fine_time=float(np.clip(3 * tolerance / _tip_speed(arm, poses, speed), 0.003, 0.025)),
+        fine_time=float(np.clip(3 * tolerance / _tip_speed(arm, _poses(arm)[0], speed), 0.003, 0.025)),
     )
 
 

@@ -123,14 +123,18 @@ class ReachTask:
             self.path[index] = path[np.arange(self._step_limit + 1).clip(max=len(path) - 1)]
         self.plant.restart(index, q, random)
 
-    def _draw(self, index: int, random: np.random.Generator, given: Mapping[str, Any]) -> tuple[Floats, Floats]:
+    def _draw(
+        self, index: int, random: np.random.Generator, given: Mapping[str, Any]
+    ) -> tuple[Floats, Floats]:
         """A start, and a target for each step, with a route between them. Our own are drawn until there is."""
         episodes, guide, tries_left = self._episodes, self._guide, _TRIES
         is_users = bool(given.keys() & {"target", "path"})
         while True:
             # All are always drawn, so that giving one doesn't change the others.
             q = episodes.start(random)
-            path = episodes.path(random, self._step_limit + 1) if self._moving else episodes.target(random)[None]
+            path = (
+                episodes.path(random, self._step_limit + 1) if self._moving else episodes.target(random)[None]
+            )
             if "q" in given:
                 q = episodes.checked_start("option q", given["q"])
             if "target" in given:
@@ -154,7 +158,10 @@ class ReachTask:
         samples = len(points) if isinstance(points, Sized) else 0
         if not 0 < samples <= self._step_limit + 1:
             raise InputError(f"The option path takes 1 to {self._step_limit + 1} points, but got {samples}.")
-        path, guide = finite_array("option path", points, (samples, 3)), Guide(self.arm, self.controller.config)
+        path, guide = (
+            finite_array("option path", points, (samples, 3)),
+            Guide(self.arm, self.controller.config),
+        )
         for sample, point in enumerate(path):
             try:
                 guide.retarget(0, guide.route[0, -1].copy(), point) if sample else guide.start(0, q, point)

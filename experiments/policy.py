@@ -46,14 +46,18 @@ class ArmPolicy:
     @property
     def joint_goal(self) -> Floats | None:
         """The configuration (joints,) that the latest call steered to. None before one, and with no guidance."""
-        return self._guide.goal[0, self._guide.joints].copy() if self._planned and self._guide.guided else None
+        return (
+            self._guide.goal[0, self._guide.joints].copy() if self._planned and self._guide.guided else None
+        )
 
     def plan(self, q: ArrayLike, target: ArrayLike) -> None:
         """Find the route from q to a new target now, so that the calls that follow it are all quick."""
         q = within_limits("q", q, self.arm, _SLACK)
         clearance = self._guide.planner.clearance
         for pair in np.flatnonzero(clearance.gaps(q, 0.0) < -_TOUCHING):
-            raise InputError("At this q, {} touches {}; move the arm clear first.".format(*clearance.names[pair]))
+            raise InputError(
+                "At this q, {} touches {}; move the arm clear first.".format(*clearance.names[pair])
+            )
         self._guide.start(0, q, checked_target(target, self._controller.config.target_size))
         self._planned, self._planned_from = True, q
 

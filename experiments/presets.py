@@ -68,6 +68,8 @@ _FAR_SIGHTED: Values = {
 _PRECISE: Values = {"hidden": (112, 112, 112), "hindsight": 0.3, "discount": 0.95, "learning_rate": 3e-3}
 _ON_A_VARIED_ARM: Values = {"discount": 0.85, "smoothness_penalty": 6.0}
 _ON_A_VARIED_ARM |= {"speed_gain": 0.45, "stiffness": 0.25, "integral": 4.0}  # for classical
+_ON_VARIED_SERVOS: Values = {"hidden": (64, 64, 64), "discount": 0.7, "learning_rate": 0.01}
+_ON_VARIED_SERVOS |= {"loss": "huber", "huber_width": 0.05, "smoothness_penalty": 3.0}
 # Cautious values, for an env of which we know nothing.
 _ANY_ENV: Values = {
     "discount": 0.99,
@@ -112,6 +114,9 @@ def for_arm(arm: Arm, task: TaskConfig, agent: type[AgentConfig]) -> Tables:
         # A return that ends before a delayed action acts teaches an arm to shake.
         settings["n_steps"] = max(settings.get("n_steps", 1), 1 + max(task.vary.delay or [0]))
         settings = _ON_A_VARIED_ARM | settings
+        if task.control == "position" and task.guidance == "ik" and issubclass(agent, DDPGConfig):
+            settings |= _HASTY | _MANY_JOINTS | _ON_VARIED_SERVOS
+            run |= {"steps": 120_000, "validate_every": 40_000}
     # Relabelling calls the reward on old steps, which a user's own, if it has a memory, would get wrong.
     if task.reward not in REWARDS or not task.can_relabel:
         settings["hindsight"] = 0.0

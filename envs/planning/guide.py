@@ -87,7 +87,10 @@ class Guide:
         left = seconds * ((to_go * leg).sum(axis=1) / ((leg * leg).sum(axis=1) + 1e-12)).clip(0, 1)
         # A trapezoid of speed. The joint goal lies on the line, so an arm that has strayed is led back to it.
         top, acceleration, braking = self.profile[arms].T
-        speed = np.minimum(top, np.sqrt(np.minimum(_FIRST_SPEED**2 + 2 * acceleration * (seconds - left), 2 * braking * left)))
+        speed = np.minimum(
+            top,
+            np.sqrt(np.minimum(_FIRST_SPEED**2 + 2 * acceleration * (seconds - left), 2 * braking * left)),
+        )
         lead = LOOK_AHEAD * speed / (1 - speed + 1e-12)
         self.goal[arms, self.joints] = end - ((left - lead).clip(0) / seconds)[:, None] * (end - start)
 

@@ -49,7 +49,9 @@ class JointGoals:
         if least_miss > self._tolerance:
             if (miss := arm.inverse_kinematics(target[:3], starts)[1].min()) > self._tolerance:
                 hint = " Is it in millimetres or centimetres? Give metres." if miss > 10 * arm.reach else ""
-                raise InputError(f"The target {in_words(target)} is {miss:.3f} m out of the arm's reach.{hint}")
+                raise InputError(
+                    f"The target {in_words(target)} is {miss:.3f} m out of the arm's reach.{hint}"
+                )
             raise InputError(
                 f"The arm reaches the point of the target {in_words(target)}, but not in that orientation."
             )
@@ -58,7 +60,9 @@ class JointGoals:
         """Joint goals (6, joints) beside `goal` that miss by half the tolerance, one in each direction."""
         shifts = self._tolerance / 2 * np.vstack([np.eye(3, len(target)), -np.eye(3, len(target))])
         solutions = [self._arm.inverse_kinematics(target + shift, goal[None])[0][0] for shift in shifts]
-        return np.array([each if self._arm.miss(target, each) < self._tolerance else goal for each in solutions])
+        return np.array(
+            [each if self._arm.miss(target, each) < self._tolerance else goal for each in solutions]
+        )
 
     def _nearest_first(self, q: Floats, goals: Floats) -> Floats:
         arm, cost = self._arm, np.linalg.norm((goals - q) / self._speed, axis=1)

@@ -86,7 +86,9 @@ class Planner:
         if not any(self._has_room(goal, SLOW) for goal in goals):
             goals += self._free(searches)
         if not goals:
-            raise InputError(f"The arm cannot reach the target {in_words(target)} without touching something.")
+            raise InputError(
+                f"The arm cannot reach the target {in_words(target)} without touching something."
+            )
         if not any(self._has_room(goal, SLOW) for goal in goals):
             roomiest = sorted(goals, key=self._room)[-2:]
             beside = [each for goal in roomiest for each in self._joint_goals.around(goal, target)]

@@ -36,7 +36,9 @@ class _Tree:
         return branch
 
 
-def connect(start: Floats, goals: Floats, samples: Iterable[Floats], is_clear: IsClear) -> list[Floats] | None:
+def connect(
+    start: Floats, goals: Floats, samples: Iterable[Floats], is_clear: IsClear
+) -> list[Floats] | None:
     """A path from `start` to one of `goals` (n, size), or None if the random `samples` run out first.
 
     A tree grows from each end in turn, and the other tree tries to reach its new point.
@@ -45,7 +47,9 @@ def connect(start: Floats, goals: Floats, samples: Iterable[Floats], is_clear: I
     for turn, sample in enumerate(samples):
         growing, other = trees[turn % 2], trees[1 - turn % 2]
         # Long steps cross open space, and short ones find the way out of a corner.
-        if growing.grow(sample, 0.6 / 4 ** (turn % 3), is_clear) and other.grow(growing.points[-1], np.inf, is_clear):
+        if growing.grow(sample, 0.6 / 4 ** (turn % 3), is_clear) and other.grow(
+            growing.points[-1], np.inf, is_clear
+        ):
             return trees[0].newest_branch()[::-1] + trees[1].newest_branch()[1:]
     return None
 
@@ -64,6 +68,8 @@ def shorten(path: list[Floats], is_clear: IsClear, random: np.random.Generator) 
 def _without_needless_corners(path: list[Floats], is_clear: IsClear) -> list[Floats]:
     kept = [0]
     while (here := kept[-1]) < len(path) - 1:
-        in_sight = (there for there in range(len(path) - 1, here + 1, -1) if is_clear(path[here], path[there]))
+        in_sight = (
+            there for there in range(len(path) - 1, here + 1, -1) if is_clear(path[here], path[there])
+        )
         kept.append(next(in_sight, here + 1))
     return [path[index] for index in kept]
