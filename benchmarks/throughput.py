@@ -213,15 +213,15 @@ def policy(options: Options, calls: int = 1000) -> Iterator[Row]:
     for name in ARMS:
         plans = matched_plans({"urdf": name, "agent": "sb3-ddpg"})
         arm = plans[0].arm
-        with closing(Controller(arm, plans[0].config.task)) as controller:
-            setup = Setup(controller.observation_space, controller.action_space)
-            ours, theirs = (agent_class(plan.config.agent)(plan.config.agent, setup) for plan in plans)
-            q = np.full(arm.joint_count, 0.3)
-            torque = partial(ArmPolicy(controller, ours).torque, q, q, arm.forward_kinematics(2 * q))
-            predict = partial(theirs.model.predict, controller.observation_space.sample(), deterministic=True)
-            loops = (partial(replay, [call] * calls) for call in (torque, predict))
-            rates = options.in_turn(*(partial(options.rate, calls, loop) for loop in loops))
-            yield f"`policy.torque`, {name}", "stable-baselines3's `predict`", rates
+        controller = Controller(arm, plans[0].config.task)
+        setup = Setup(controller.observation_space, controller.action_space)
+        ours, theirs = (agent_class(plan.config.agent)(plan.config.agent, setup) for plan in plans)
+        q = np.full(arm.joint_count, 0.3)
+        torque = partial(ArmPolicy(controller, ours).torque, q, q, arm.forward_kinematics(2 * q))
+        predict = partial(theirs.model.predict, controller.observation_space.sample(), deterministic=True)
+        loops = (partial(replay, [call] * calls) for call in (torque, predict))
+        rates = options.in_turn(*(partial(options.rate, calls, loop) for loop in loops))
+        yield f"`policy.torque`, {name}", "stable-baselines3's `predict`", rates
 
 
 def main(options: Options) -> None:

@@ -21,7 +21,7 @@ from reacharm.robot.simulator import Simulator
 from reacharm.robot.vectors import compiled
 
 RESET_OPTIONS = ("q", "qd", "target", "path")
-_TRIES = 50
+_TRIES = 30
 Info = dict[str, Any]
 
 
@@ -127,7 +127,8 @@ class ReachTask:
         self, index: int, random: np.random.Generator, given: Mapping[str, Any]
     ) -> tuple[Floats, Floats]:
         """A start, and a target for each step, with a route between them. Our own are drawn until there is."""
-        episodes, guide, tries_left = self._episodes, self._guide, _TRIES
+        episodes, guide, config = self._episodes, self._guide, self.controller.config
+        tries_left = 1 if config.target and (config.home or "q" in given) else _TRIES
         is_users = bool(given.keys() & {"target", "path"})
         while True:
             # All are always drawn, so that giving one doesn't change the others.
@@ -141,7 +142,6 @@ class ReachTask:
                 path = checked_target(given["target"], path.shape[1])[None]
             if "path" in given:
                 path = self._checked_path(given["path"], q)
-            config = self.controller.config
             if not (guide.guided or is_users or config.obstacles or config.target):
                 self.goal[index] = path[0]
                 return q, path

@@ -49,12 +49,15 @@ class Robot:
         names = "period", "speed", "damping", "friction", "effort"
         period, speed, damping, friction, effort = (np.array(self.facts[name]) for name in names)
         qd, mass = self.data.qvel, np.zeros((self.model.nv, self.model.nv))
-        mujoco.mj_fullM(self.model, self.data, mass)
+        ahead = mujoco.MjData(self.model)
+        ahead.qpos, ahead.qvel = self.data.qpos + self.facts["prediction"] * qd, qd
+        mujoco.mj_forward(self.model, ahead)
+        mujoco.mj_fullM(self.model, ahead, mass)
         end_speed = np.clip(qd + period * acceleration, -speed, speed)
         decay = np.maximum(period * damping * np.diag(np.linalg.inv(mass)), 1e-4)
         mean_speed = qd + (end_speed - qd) * (1 / (1 - np.exp(-decay)) - 1 / decay)
         losses = damping * mean_speed + friction * np.tanh(end_speed / 0.001)
-        return np.clip(mass @ (end_speed - qd) / period + self.data.qfrc_bias + losses, -effort, effort)
+        return np.clip(mass @ (end_speed - qd) / period + ahead.qfrc_bias + losses, -effort, effort)
 
     def hold(self, command):
         """Simulate one period."""

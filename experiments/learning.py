@@ -5,21 +5,23 @@ from pathlib import Path
 
 from reacharm.agents.agent import HasOwnLoop
 from reacharm.common.state import load_state, save_state
+from reacharm.experiments.config import Config
 from reacharm.experiments.loop import Loop
 from reacharm.experiments.monitor import Monitor
+from reacharm.experiments.old_runs import add_routes
 from reacharm.experiments.run_folder import CHECKPOINT, file_in
 from reacharm.experiments.workbench import Workbench, damaged_if_wrong
 
 
 class Learning:
-    def __init__(self, folder: Path, bench: Workbench, monitor: Monitor) -> None:
+    def __init__(self, folder: Path, config: Config, bench: Workbench, monitor: Monitor) -> None:
         self._path, self._bench, self._monitor = file_in(folder, CHECKPOINT), bench, monitor
         self._loop, self.steps = None, 0
         if not isinstance(bench.agent, HasOwnLoop):
             self._loop = Loop(bench.agent, bench.problem.training_envs())
         self.restored = self._path.exists()
         if self.restored:
-            self._restore()
+            self._restore(config)
 
     @property
     def is_done(self) -> bool:
@@ -65,10 +67,12 @@ class Learning:
         loop = {"steps": self.steps} if self._loop is None else self._loop.get_state()
         save_state(self._path, {"loop": loop, "monitor": self._monitor.get_state()})
 
-    def _restore(self) -> None:
+    def _restore(self, config: Config) -> None:
         state = load_state(self._path)
         with damaged_if_wrong(self._path):
             self.steps = int(state["loop"]["steps"])
             self._monitor.set_state(state["monitor"])
             if self._loop is not None:
+                if config.task is not None and "route" not in state["loop"]["envs"]:
+                    add_routes(state["loop"]["envs"], config.task)
                 self._loop.set_state(state["loop"])

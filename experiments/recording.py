@@ -18,8 +18,7 @@ from reacharm.common.errors import InputError
 from reacharm.common.files import check_output
 from reacharm.envs.checks import checked_target
 from reacharm.envs.config import PERIOD
-from reacharm.envs.controller import Controller
-from reacharm.envs.guides import FollowingGuide
+from reacharm.envs.planning.guide import JUMP, Guide
 from reacharm.experiments import workbench
 from reacharm.experiments.encoding import FRAME_RATE, VIDEO_SUFFIXES, write_video
 from reacharm.experiments.gymnasium_problem import make_env
@@ -117,7 +116,7 @@ def _plan_for_path(plan: Plan, file: Path) -> tuple[Plan, Floats]:
 
 def _check_speed(file: Path, waypoints: Waypoints, points: Floats, trained: float) -> None:
     speeds = np.linalg.norm(np.diff(points, axis=0), axis=1) / PERIOD
-    line, limit = waypoints.line_after(speeds.argmax() * PERIOD), FollowingGuide.JUMP * trained
+    line, limit = waypoints.line_after(speeds.argmax() * PERIOD), JUMP * trained
     fact = (
         f"{file}, line {line}: the path reaches {speeds.max():.3g} m/s on the way to this point, "
         f"and the run was trained for {trained:g} m/s."
@@ -130,12 +129,11 @@ def _check_speed(file: Path, waypoints: Waypoints, points: Floats, trained: floa
 
 def _follow(problem: ReachProblem, policy: Policy, points: Floats) -> Trajectories:
     """One episode, from rest at the first of `points` (samples, 3). Tells the user its error."""
-    arm = problem.arm
-    with closing(Controller(arm, problem.task)) as controller:
-        try:
-            start = controller.guide.first((arm.lower + arm.upper) / 2, points[0])[controller.guide.joints]
-        except InputError as error:
-            raise InputError(f"At the start of the path: {error}") from None
+    arm, guide = problem.arm, Guide(problem.arm, problem.task)
+    try:
+        start = guide.planner.free_goal((arm.lower + arm.upper) / 2, points[0])
+    except InputError as error:
+        raise InputError(f"At the start of the path: {error}") from None
     played = problem.trajectories(policy, 1, {"q": start[None], "path": points[None]})
     errors = 1000 * played.distance[0, : len(points)]
     report = (

@@ -24,7 +24,7 @@ from reacharm.robot.config import ArmConfig
 from reacharm.robot.loading import open_arm, save_arm
 from reacharm.robot.loading.storage import MESH_FOLDER, NOTES_FILE, URDF_FILE
 
-FORMAT = 1
+FORMAT = 2
 """Raise this, and migrate older runs in `open_run`, when the files or the observation's layout change."""
 
 CONFIG, POLICY, CHECKPOINT = "config.toml", "policy.safetensors", "checkpoint.safetensors"

@@ -112,7 +112,7 @@ def _run(
             closing(ProgressBar(run.steps, quiet)) as bar,
             closing(Monitor(folder, run, bench.problem, bar, started)) as monitor,
         ):
-            learning = Learning(folder, bench, monitor)
+            learning = Learning(folder, plan.config, bench, monitor)
             if extension is not None:
                 _extend(folder, extension, bench, learning)
             bar.advance_to(learning.steps)

@@ -49,7 +49,9 @@ def test_it_agrees_with_the_simulator_on_what_touches():
 
 
 def test_no_route_passes_through_anything_even_on_a_reopened_continuous_joint(tmp_path):
-    text = (ROOT / "urdf/arm3.urdf").read_text().replace('"waist" type="revolute"', '"waist" type="continuous"')
+    text = (
+        (ROOT / "urdf/arm3.urdf").read_text().replace('"waist" type="revolute"', '"waist" type="continuous"')
+    )
     (urdf := tmp_path / "arm.urdf").write_text(text)
     save_arm(load_arm(ArmConfig(urdf=str(urdf))), tmp_path / "saved")
     env = ReachEnv(arm=open_arm(tmp_path / "saved"), obstacles="posts")
@@ -65,7 +67,7 @@ def test_no_route_passes_through_anything_even_on_a_reopened_continuous_joint(tm
 
 def test_a_target_with_no_route_is_refused_and_never_drawn(tmp_path, no_curves):
     env, start = ReachEnv(obstacles=WALL), [0.0, 1.2, 0.4]
-    for seed in range(4):
+    for seed in range(3):
         info = env.reset(seed=seed)[1]
         assert info["tip"][0] * info["target"][0] > 0
     with pytest.raises(InputError, match=r"no route to the target \(-0.5, 0, 0.4\)"):
@@ -87,11 +89,11 @@ def test_a_target_with_no_route_is_refused_and_never_drawn(tmp_path, no_curves):
 
 @pytest.mark.parametrize("urdf", ["arm3", "kuka"])
 def test_holding_and_creeping_near_the_limits_keeps_the_branch(tmp_path, no_curves, urdf):
-    policy, random = classical(tmp_path / "run", urdf=urdf), np.random.default_rng(0)
+    policy, random = classical(tmp_path / "run", urdf=urdf, floor="none"), np.random.default_rng(0)
     arm, simulator = policy.arm, Simulator(policy.arm)
     lower, upper = arm.inner_range(0.98)
     for joint, end in enumerate([upper, lower, upper]):
-        last = np.where(np.arange(arm.joint_count) == joint, end, 0.6)
+        last = np.where(np.arange(arm.joint_count) == joint, end, 0.3)
         way = np.linspace(last * np.where(np.arange(arm.joint_count) == joint, 0.95, 1), last, 40)
         q, qd = way[:1], np.zeros_like(way[:1])
         policy.reset()

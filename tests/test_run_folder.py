@@ -75,9 +75,9 @@ def test_the_checkpoint_mends_a_lost_policy(run):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ("format = 1", "format = 99\nnew = true", "format 99, and this reacharm reads up to"),
-        ("format = 1", 'format = "1"', "is damaged"),
-        ("format = 1", "format = 0", "is damaged"),
+        ("format = 2", "format = 99\nnew = true", "format 99, and this reacharm reads up to"),
+        ("format = 2", 'format = "1"', "is damaged"),
+        ("format = 2", "format = 0", "is damaged"),
         ("[task]", "[tusk]", "is damaged: it lacks 'task'"),
         ("envs = 4", "envs = -4", "is damaged: run.envs"),
         ("    8,", "    9,", "belongs to another config"),

@@ -17,6 +17,7 @@ JUMP = 4
 _FIRST_SPEED = 0.3
 # Accelerations, in velocity scales a second. An arm that manages the first needs no ramp.
 _BRISK, _AT_ONCE = 6.0, 1e9
+UNLIMITED = (1.0, _AT_ONCE, _AT_ONCE)
 _AT_CORNER = 0.015
 """Seconds of travel from a corner at which the arm turns to the next."""
 
@@ -39,7 +40,7 @@ class Guide:
         self.goal = np.zeros((count, self.size))
         self.route = np.zeros((count, MAX_CORNERS, joints))
         """The corner that each arm left last, and those to come. The final one fills the rest."""
-        self.profile = np.tile([1.0, _AT_ONCE, _AT_ONCE], (count, 1))
+        self.profile = np.tile(UNLIMITED, (count, 1))
         """The top speed of each arm's present leg, its acceleration and its braking, in velocity scales."""
 
     def start(self, index: int, q: Floats, target: Floats) -> None:

@@ -65,6 +65,12 @@ class Planner:
         corners, speed = self._route(way_out[-1], target)
         return Route(np.array([*way_out[:-1], *corners]), speed)
 
+    def free_goal(self, q: Floats, target: Floats) -> Floats:
+        """The joint goal nearest q that touches nothing, with or without a route to it."""
+        for goal in self._free(self._joint_goals.searches(q, target)):
+            return goal
+        raise InputError(f"The arm cannot reach the target {in_words(target)} without touching something.")
+
     def is_passable(self, start: Floats, end: Floats) -> bool:
         """Whether a straight line keeps the least margin, or comes hardly nearer anything than its start."""
         return self._line_check(CREEPING, start)(start, end)
@@ -84,12 +90,7 @@ class Planner:
                 return Route(np.array([q, goal]), FAST.speed)
             goals.append(goal)
         if not any(self._has_room(goal, SLOW) for goal in goals):
-            goals += self._free(searches)
-        if not goals:
-            raise InputError(
-                f"The arm cannot reach the target {in_words(target)} without touching something."
-            )
-        if not any(self._has_room(goal, SLOW) for goal in goals):
+            goals = [*goals, *self._free(searches)] or [self.free_goal(q, target)]
             roomiest = sorted(goals, key=self._room)[-2:]
             beside = [each for goal in roomiest for each in self._joint_goals.around(goal, target)]
             goals = sorted([*goals, *beside], key=self._room, reverse=True)

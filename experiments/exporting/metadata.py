@@ -50,6 +50,7 @@ def describe(model: onnx.ModelProto, controller: Controller, agent_name: str, su
         "upper": [None if free else end for free, end in zip(arm.continuous, arm.upper, strict=True)],
         **{name: getattr(arm, name).tolist() for name in ("effort", "speed", "damping", "friction")},
         "cruising_speed": controller.scales.speed,
+        "prediction": controller.scales.prediction,
         "base_link": base,
         "first_link": first_link,
         "tip_link": arm.description.tip,

@@ -1,7 +1,6 @@
 """`export`: write a run's best policy as ONNX."""
 
 import json
-from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -33,11 +32,11 @@ def export(run: str | Path, out: str | Path, *, agent: Any = None, force: bool =
     from reacharm.experiments.exporting.graph import step_model
     from reacharm.experiments.exporting.metadata import describe
 
-    with closing(Controller(plan.arm, plan.config.task)) as controller:
-        trained = trained_agent(folder, plan, controller.observation_space, controller.action_space)
-        model = step_model(controller, trained)
-        success = _success_rate(folder, agent)
-        describe(model, controller, plan.config.agent.name, success)
+    controller = Controller(plan.arm, plan.config.task)
+    trained = trained_agent(folder, plan, controller.observation_space, controller.action_space)
+    model = step_model(controller, trained)
+    success = _success_rate(folder, agent)
+    describe(model, controller, plan.config.agent.name, success)
     if success < USABLE_SUCCESS and not force:
         raise InputError(
             f"The policy of {folder} succeeds in only {success:.1%} of episodes, so it is not fit to drive "
