@@ -1,4 +1,4 @@
-"""A run's `load_policy` near the joint limits: how far the tip strays, and how long the slowest call takes."""
+"""Runs' policies near the joint limits: how far the tip strays, and how long the slowest call takes."""
 
 import sys
 import time
@@ -41,6 +41,4 @@ def measure(run):
     return [arm.description.name, *(f"{1000 * figure:.2f}" for figure in figures)]
 
 
-print_table(
-    ["Arm", "Largest error (mm)", "Median call (ms)", "Slowest call (ms)"], map(measure, sys.argv[1:])
-)
+print_table(["Arm", "Largest error (mm)", "Median call (ms)", "Slowest (ms)"], map(measure, sys.argv[1:]))

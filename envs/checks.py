@@ -63,7 +63,7 @@ def within_limits(name: str, values: ArrayLike, arm: Arm, slack: float = 0.02) -
             unit = "millimetres" if arm.prismatic[joint] else "degrees"
         raise InputError(
             f"The {name} puts joint {arm.joint_names[joint]!r} at {q[joint]:g}, outside its range of "
-            f"{arm.lower[joint]:g} to {arm.upper[joint]:g}. Is it in {unit}? Give radians, or metres for a slide."
+            f"{arm.lower[joint]:g} to {arm.upper[joint]:g}. Is it in {unit}? Give radians or metres."
         )
     return q
 

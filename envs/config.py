@@ -33,6 +33,8 @@ class Scales(Settings):
     """A time to go that counts as short."""
     lead: tuple[PositiveFloat, ...] | None = None
     """Under position control, how far each servo's target may run ahead of its joint."""
+    margin: PositiveFloat = 0.005
+    """The clearance that a route at full speed keeps, as a part of the arm's reach."""
     ramps: bool = False
     """Whether a route speeds up and brakes no harder than the motors can."""
     prediction: NonNegativeFloat = 0.0
@@ -43,7 +45,7 @@ class TaskConfig(Settings):
     """What the arm must do, and what it is told."""
 
     control: Literal["torque", "computed-torque", "position"] | None = None
-    """What an action means. If left out: torque for an easy arm, else computed-torque, or position if it varies."""
+    """What an action means. If left out, it follows from the arm and from whether that varies."""
     guidance: Literal["ik", "none"] = "ik"
     """ik: observation and reward may use a joint goal from inverse kinematics."""
     goal: Literal["point", "pose", "moving"] = "point"

@@ -35,7 +35,7 @@ Steering = tuple[Floats, Floats]
 
 
 class Controller:
-    """What it must remember, its caller carries from step to step: the goal (see `planning.guide`) and a memory.
+    """What it must remember, its caller carries from step to step: a goal and a memory.
 
     A memory has blocks of one number for each joint. Under position control the first is the servos'
     targets. With `history`, the last four are the latest action, its running mean, the speed before that

@@ -79,8 +79,8 @@ def check_can_hold(config: TaskConfig, arm: Arm) -> None:
     too_soft = ((aim < arm.stops[0]) | (aim > arm.stops[1]) | (abs(aim - q) > 1)).mean(axis=0)
     for joint in np.flatnonzero(too_soft > 2 * TOLERATED_OVERLOAD):
         raise InputError(
-            f"The servo of {arm.joint_names[joint]!r} is too soft to hold the arm up in {too_soft[joint]:.0%} "
-            f"of configurations: it gives way by up to {abs(aim - q)[:, joint].max():.2g}. Raise servo_stiffness."
+            f"The servo of {arm.joint_names[joint]!r} is too soft to hold the arm up: it gives way by "
+            f"up to {abs(aim - q)[:, joint].max():.2g}. Raise servo_stiffness."
         )
 
 
@@ -166,7 +166,8 @@ def _with_scales(config: TaskConfig, arm: Arm) -> TaskConfig:
     travel = float(np.percentile(_travel_seconds(distances, arm.speed, np.median(accelerations, axis=0)), 99))
     control = config.control or _usual_control(config, arm)
     # Files often give placeholder speeds. Under a delay, a fast arm is hard to bring to rest on the spot.
-    crossing = 2.4 if control == "position" and (config.randomize or config.vary) else 0.8
+    delayed = config.randomize or (config.vary is not None and any(config.vary.delay or ()))
+    crossing = 2.4 if control == "position" and delayed else 0.8
     speed = np.minimum(arm.speed, (arm.upper - arm.lower) / crossing)
     scales = _scales(arm, config.tolerance, speed, distances, np.percentile(accelerations, 10, axis=0))
     # On raw torque, a policy learns the arm's limits itself.
@@ -202,6 +203,7 @@ def _scales(
         fine_length=min(2 * tolerance, arm.reach / 8),
         speed=tuple(speed),
         acceleration=tuple(acceleration),
+        margin=0.06,
         time=float(np.median(_travel_seconds(distances, speed, acceleration))),
         fine_time=float(np.clip(3 * tolerance / _tip_speed(arm, _poses(arm)[0], speed), 0.003, 0.025)),
     )

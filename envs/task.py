@@ -126,7 +126,7 @@ class ReachTask:
     def _draw(
         self, index: int, random: np.random.Generator, given: Mapping[str, Any]
     ) -> tuple[Floats, Floats]:
-        """A start, and a target for each step, with a route between them. Our own are drawn until there is."""
+        """A start, and a target for each step, with a route between them. We draw until there is one."""
         episodes, guide, config = self._episodes, self._guide, self.controller.config
         tries_left = 1 if config.target and (config.home or "q" in given) else _TRIES
         is_users = bool(given.keys() & {"target", "path"})

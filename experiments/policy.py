@@ -45,7 +45,7 @@ class ArmPolicy:
 
     @property
     def joint_goal(self) -> Floats | None:
-        """The configuration (joints,) that the latest call steered to. None before one, and with no guidance."""
+        """Where (joints,) the latest call steered to. None before one, and with no guidance."""
         return (
             self._guide.goal[0, self._guide.joints].copy() if self._planned and self._guide.guided else None
         )

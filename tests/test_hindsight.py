@@ -39,7 +39,8 @@ def test_relabelled_windows_equal_the_same_actions_played_for_that_goal(guidance
     judge, played = ReachVectorEnv(1, autoreset_mode="Disabled", **settings), []
     judge.reset()
     for goal in visited[:EPISODE]:
-        judge.set_state(start | {"goal": goal[:, : envs.controller.guide.size]})
+        route = np.broadcast_to(goal[:, 3:], start["route"].shape)
+        judge.set_state(start | {"goal": goal[:, : envs.controller.guide.size], "route": route})
         played.append([[value[0] for value in judge.step(action)[:3]] for action in actions[:EPISODE]])
 
     times = np.arange(1, EPISODE).repeat(6)

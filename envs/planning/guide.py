@@ -31,7 +31,9 @@ class Guide:
         self._scales = config.scales
         self.guided, self.moving = config.guidance == "ik", config.goal == "moving"
         self._joint_goals = JointGoals(arm, self._speed, config.tolerance, with_room=self.moving)
-        self.planner = Planner(arm, [each.shape for each in config.obstacles], self._joint_goals, self._speed)
+        self.planner = Planner(
+            arm, [each.shape for each in config.obstacles], self._joint_goals, self._scales
+        )
 
         joints = arm.joint_count
         ends = np.cumsum([config.target_size, self.guided * joints, self.moving * joints, self.moving * 3])
@@ -53,7 +55,7 @@ class Guide:
         self.advance(q[None], np.array([index]))
 
     def retarget(self, index: int, q: Floats, target: Floats) -> None:
-        """A target that has only crept keeps its route, whose end moves with it. Any other is planned anew."""
+        """A target that has only crept keeps its route, whose end moves with it. Others get a new one."""
         goal, route = self.goal[index], self.route[index]
         velocity, end = (target[:3] - goal[:3]) / PERIOD, route[-1].copy()
         if self.moving and np.linalg.norm(velocity) > JUMP * (self._config.target_speed or 0):
@@ -88,10 +90,8 @@ class Guide:
         left = seconds * ((to_go * leg).sum(axis=1) / ((leg * leg).sum(axis=1) + 1e-12)).clip(0, 1)
         # A trapezoid of speed. The joint goal lies on the line, so an arm that has strayed is led back to it.
         top, acceleration, braking = self.profile[arms].T
-        speed = np.minimum(
-            top,
-            np.sqrt(np.minimum(_FIRST_SPEED**2 + 2 * acceleration * (seconds - left), 2 * braking * left)),
-        )
+        rising = _FIRST_SPEED**2 + 2 * acceleration * (seconds - left + 1e-6)
+        speed = np.minimum(top, np.sqrt(np.minimum(rising, 2 * braking * left)))
         lead = LOOK_AHEAD * speed / (1 - speed + 1e-12)
         self.goal[arms, self.joints] = end - ((left - lead).clip(0) / seconds)[:, None] * (end - start)
 

@@ -24,12 +24,12 @@ class JointGoals:
         self._seconds_for_room = 1.5 * with_room
         self._starts = arm.random_poses(sum(count for count, _ in _SEARCHES))
 
-    def nearby(self, q: Floats, target: Floats, seconds: float = NEARBY) -> Floats | None:
-        """The joint goal within `seconds` of q (joints,), however near a limit, if that reaches the target."""
+    def nearby(self, q: Floats, target: Floats) -> Floats | None:
+        """The joint goal that is `NEARBY` q (joints,), however near a limit, if there is one."""
         arm = self._arm
         solutions, misses = arm.inverse_kinematics(target, q[None], 0.995)
         move = arm.difference(solutions[0], q)
-        if (excess := abs(move / self._speed).max() / seconds) > 1:
+        if (excess := abs(move / self._speed).max() / NEARBY) > 1:
             # Near a singularity the exact solution leaps, though the tip hardly has to move.
             move /= excess
             return q + move if arm.miss(target, q + move) <= self._tolerance / 2 else None

@@ -9,6 +9,7 @@ import numpy as np
 
 from reacharm.common.arrays import Floats
 from reacharm.common.errors import InputError
+from reacharm.envs.config import Scales
 from reacharm.envs.planning import rrt
 from reacharm.envs.planning.joint_goals import JointGoals, in_words
 from reacharm.robot.arm import Arm
@@ -26,20 +27,20 @@ class Caution(NamedTuple):
     """A policy strays less from its route the slower it goes, so a slow route may pass closer to things."""
 
     margin: float
-    """The clearance to keep, as a part of the arm's reach."""
+    """The clearance to keep, as a part of the scales' margin."""
     ramp: float
     """Seconds of travel in which to gain that margin, from an end of the route that lies within it."""
     stray: float
-    """Seconds of travel by which a joint may leave the line."""
+    """Seconds of travel by which a joint may leave the line, for each unit of the scales' margin."""
     speed: float
     """The top speed, as a part of the velocity scale."""
     samples: int
     """RRT-Connect's budget."""
 
 
-FAST = Caution(margin=0.06, ramp=0.12, stray=0.04, speed=1.0, samples=0)
-SLOW = Caution(margin=0.025, ramp=0.1, stray=0.015, speed=0.7, samples=150)
-CREEPING = Caution(margin=0.005, ramp=1.0, stray=0.0, speed=0.5, samples=600)
+FAST = Caution(margin=1.0, ramp=0.12, stray=0.67, speed=1.0, samples=0)
+SLOW = Caution(margin=0.42, ramp=0.1, stray=0.25, speed=0.7, samples=150)
+CREEPING = Caution(margin=0.08, ramp=1.0, stray=0.0, speed=0.5, samples=600)
 
 
 class Route(NamedTuple):
@@ -49,12 +50,13 @@ class Route(NamedTuple):
 
 
 class Planner:
-    def __init__(self, arm: Arm, obstacles: Sequence[Shape], joint_goals: JointGoals, speed: Floats) -> None:
-        self._arm, self._joint_goals, self._speed = arm, joint_goals, speed
+    def __init__(self, arm: Arm, obstacles: Sequence[Shape], joint_goals: JointGoals, scales: Scales) -> None:
+        self._arm, self._joint_goals, self._speed = arm, joint_goals, np.array(scales.speed)
+        self._margin = scales.margin
         self.clearance = Clearance(arm, obstacles)
         # Parts that are always close, such as those of a wrist, get margins in proportion.
         usual = np.median([self.clearance.gaps(q, arm.reach) for q in arm.random_poses(64)], axis=0)
-        self._unit = (usual / (2 * FAST.margin)).clip(1e-3, arm.reach)
+        self._margins = (usual / 2).clip(1e-4, scales.margin * arm.reach)
 
     def plan(self, q: Floats, target: Floats) -> Route:
         """From q (joints,), the fastest kind of route that there is. Refuses a target that has none."""
@@ -101,10 +103,11 @@ class Planner:
         raise InputError(f"The arm has no route to the target {in_words(target)} that touches nothing.")
 
     def _is_wide(self, caution: Caution, q: Floats, goal: Floats) -> bool:
-        """Whether the straight line keeps its margin, and is still free if the joints stray to either side."""
-        stray, check = caution.stray * self._speed, self._line_check(caution, q, goal)
-        start, end = q + 0.1 * (goal - q), q + 0.9 * (goal - q)
-        return check(q, goal) and all(self.is_passable(start + side, end + side) for side in (stray, -stray))
+        """Whether the straight line keeps its margin, and is still free if the joints stray either way."""
+        stray, check = caution.stray * self._margin * self._speed, self._line_check(caution, q, goal)
+        middle = q + np.array([[0.1], [0.9]]) * (goal - q)
+        beside = ((middle + side).clip(*self._arm.stops) for side in (stray, -stray))
+        return check(q, goal) and all(self.is_passable(*line) for line in beside)
 
     def _corners(self, caution: Caution, q: Floats, goals: list[Floats]) -> Floats | None:
         for goal in goals:
@@ -125,14 +128,16 @@ class Planner:
         return np.array(path) * speed if path and len(path) < MAX_CORNERS else None
 
     def _line_check(self, caution: Caution, *ends: Floats) -> rrt.IsClear:
-        margins = caution.margin * self._unit
+        margins = caution.margin * self._margins
         gaps = np.array([self.clearance.gaps(end, margins.max(initial=0)) for end in ends])
         spots = {"spots": np.array(ends), "gaps": (0.8 * gaps).clip(0), "ramp": caution.ramp * self._speed}
         return partial(self.clearance.is_clear, margins=margins, **spots)
 
     def _room(self, q: Floats) -> float:
-        """The least clearance in a configuration, in the units of a margin. Negative if it touches."""
-        return float((self.clearance.gaps(q, FAST.margin * self._arm.reach) / self._unit).min(initial=np.inf))
+        """The least clearance in a configuration, in margins. Negative if it touches."""
+        return float(
+            (self.clearance.gaps(q, self._margin * self._arm.reach) / self._margins).min(initial=np.inf)
+        )
 
     def _has_room(self, goal: Floats, caution: Caution) -> bool:
         return self._room(goal) >= caution.margin / 2
