@@ -8,10 +8,12 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from gymnasium import Space
+from gymnasium.spaces import Box, Discrete
 
 from reacharm.agents.config import AgentConfig
-from reacharm.agents.hindsight import Goals
+from reacharm.agents.parts.hindsight import Goals
 from reacharm.common.arrays import Array, Flags
+from reacharm.common.errors import InputError
 from reacharm.common.state import State
 
 
@@ -41,6 +43,16 @@ class Setup:
     @property
     def env_seeds(self) -> list[int]:
         return [int(seed) for seed in np.random.SeedSequence(self.seed).generate_state(self.envs)]
+
+    def simple_observations(self, agent: str) -> Box | Discrete:
+        if not isinstance(self.observation_space, Box | Discrete):
+            raise InputError(f"{agent} needs Box or Discrete observations, not {self.observation_space}.")
+        return self.observation_space
+
+    def bounded_actions(self, agent: str, otherwise: str) -> Box:
+        if not isinstance(space := self.action_space, Box) or not space.is_bounded():
+            raise InputError(f"{agent} needs a bounded Box of actions, not {space}; try {otherwise}.")
+        return space
 
 
 class Transitions(NamedTuple):

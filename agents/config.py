@@ -1,4 +1,4 @@
-"""The `[agent]` section of the config. It imports no torch. Defaults suit the reach task."""
+"""The hyperparameters, `[agent]` in the config. It imports no torch. Defaults suit the reach task."""
 
 from typing import Any, ClassVar, Literal, Self
 
@@ -36,7 +36,7 @@ class AgentConfig(Settings):
     """γ: how much a reward one step later counts."""
 
 
-class OffPolicyConfig(AgentConfig):
+class NetworkConfig(AgentConfig):
     hidden: tuple[PositiveInt, ...] = (64, 64, 64)
     """Widths of the hidden layers."""
     learning_rate: PositiveFloat = 1e-2
@@ -47,20 +47,29 @@ class OffPolicyConfig(AgentConfig):
     weight_decay: NonNegativeFloat = 0.0
     """AdamW's pull of the weights towards zero."""
     batch_size: PositiveInt = 128
+
+
+class ReplayConfig(NetworkConfig):
     updates_per_step: PositiveFloat = 1 / 16
     """Gradient updates for each env step."""
     warmup_steps: Count = Field(1000, ge=0)
     """Steps of random actions before learning starts."""
     replay_size: Count = Field(1_000_000, ge=1)
+    """Steps that the replay buffer holds."""
     n_steps: int = Field(1, ge=1, le=100)
     """Rewards added up before the critic's own estimate takes over."""
+    target_rate: float = Field(0.1, gt=0, le=1)
+    """τ: how far a soft update moves a target network towards its original."""
+
+
+class OffPolicyConfig(ReplayConfig):
     loss: Literal["squared", "huber"] = "squared"
     huber_width: PositiveFloat = 1.0
     """Under the Huber loss, a TD error beyond this pulls no harder."""
     max_value: float | None = None
     """A known upper bound on any return, which caps the TD target."""
-    target_rate: float = Field(0.1, gt=0, le=1)
-    """τ: how far a target network moves towards its original each time."""
+    layer_norm: bool = False
+    """Layer normalisation after each hidden layer of the critics, or of DQN's network."""
     onednn: bool = False
     """Learn wide layers with oneDNN, in 32 bits except on Intel's AMX. If left out, the processor decides."""
     bfloat16: bool = False

@@ -4,20 +4,21 @@ A critic Q(s, a) learns the return of an action, and an actor μ(s) learns the a
 rates highest. Inside the agent, actions run from -1 to 1.
 """
 
+from copy import deepcopy
+
 import numpy as np
 import torch
-from gymnasium.spaces import Box, flatdim
-from torch import Tensor
-from torch.nn import functional
+from gymnasium.spaces import flatdim
+from torch import Tensor, nn
 
 from reacharm.agents.agent import Setup, Transitions
 from reacharm.agents.config import DDPGConfig
-from reacharm.agents.networks import Adam, Network
-from reacharm.agents.noise import Noise
-from reacharm.agents.off_policy import Batch, OffPolicyAgent
+from reacharm.agents.off_policy import OffPolicyAgent
+from reacharm.agents.parts.networks import MLP
+from reacharm.agents.parts.noise import Noise
+from reacharm.agents.parts.optimizer import AdamW
+from reacharm.agents.parts.replay_buffer import Batch
 from reacharm.common.arrays import Array
-from reacharm.common.errors import InputError
-from reacharm.common.state import State
 
 
 class DDPG(OffPolicyAgent):
@@ -26,38 +27,35 @@ class DDPG(OffPolicyAgent):
 
     def __init__(self, config: DDPGConfig, setup: Setup) -> None:
         super().__init__(config, setup)
-        space = setup.action_space
-        if not isinstance(space, Box) or not space.is_bounded():
-            raise InputError(f"{config.name} needs a bounded Box of actions, not {space}; try dqn.")
+        space = setup.bounded_actions(config.name, otherwise="dqn")
         self._middle, self._half_range = (space.high + space.low) / 2, (space.high - space.low) / 2
         self.action_size = flatdim(space)
         self.noise = Noise(config, setup.envs, self.action_size)
 
         self.actor = self.new_network(self.observation_size, self.action_size)
-        self.target_actor, self.actor_optimiser = self.actor.copy(), self.new_optimiser(self.actor)
-        self.parts |= {"noise": self.noise, "target_actor": self.target_actor, "adam": self.actor_optimiser}
+        self.target_actor = deepcopy(self.actor)
+        self.actor_optimizer = AdamW(self.actor, config.actor_learning_rate, config)
+        self.parts |= {"noise": self.noise, "target_actor": self.target_actor, "adam": self.actor_optimizer}
         # Each update knocks the actor about a little. Its running average holds still sooner.
         self.policy = self.actor
         if config.policy_rate < 1:
-            self.policy, self.parts["actor"] = self.actor.copy(), self.actor
-        self.critics: list[tuple[Network, Network, Adam]] = []
+            self.policy, self.parts["actor"] = deepcopy(self.actor), self.actor
+        self.critics: list[tuple[MLP, MLP, AdamW]] = []
         self.critic, self.target_critic = self.add_critic()
 
-    def add_critic(self) -> tuple[Network, Network]:
+    def add_critic(self) -> tuple[MLP, MLP]:
         """A new critic and its target, which `update` will fit and move."""
-        critic = self.new_network(self.critic_input_size(), 1)
-        target, optimiser = critic.copy(), self.new_optimiser(critic)
+        critic = self.new_network(self.critic_input_size(), 1, self.config.layer_norm)
+        target, optimizer = deepcopy(critic), AdamW(critic, self.config.learning_rate, self.config)
         name = f"critic{len(self.critics)}"
-        self.parts |= {name: critic, f"{name}_target": target, f"{name}_adam": optimiser}
-        self.critics.append((critic, target, optimiser))
+        self.parts |= {name: critic, f"{name}_target": target, f"{name}_adam": optimizer}
+        self.critics.append((critic, target, optimizer))
         return critic, target
 
     def critic_input_size(self) -> int:
         return self.observation_size + self.action_size
 
-    def q(
-        self, critic: Network, observation: Tensor, action: Tensor, outcome: Tensor | None = None
-    ) -> Tensor:
+    def q(self, critic: MLP, observation: Tensor, action: Tensor, outcome: Tensor | None = None) -> Tensor:
         """Q(s, a), (batch,). `outcome`, where a stored action led, is for NextStateDDPG."""
         return critic(torch.cat([observation, action], dim=1)).squeeze(1)
 
@@ -65,28 +63,32 @@ class DDPG(OffPolicyAgent):
         """Q'(s', μ'(s')). The targets move slowly, so that the critic doesn't chase its own tail."""
         return self.q(self.target_critic, observation, self.target_actor(observation).tanh())
 
-    def update(self, batch: Batch, pace: float) -> None:
+    def update(self, batch: Batch[Tensor]) -> None:
         config = self.config
         # 1. Fit the critic to r + γ·Q'(s', μ'(s')).
         with torch.no_grad():
             target = self.td_target(batch, self.next_value(batch.next_observation))
-        for critic, _, optimiser in self.critics:
+        for critic, _, optimizer in self.critics:
             predicted = self.q(critic, batch.observation, batch.action, batch.next_observation)
-            optimiser.minimise(self.td_loss(predicted, target), pace * config.learning_rate)
+            optimizer.zero_grad()
+            self.td_loss(predicted, target).backward()
+            optimizer.step()
         if self.updates % config.actor_delay:
             return
 
-        # 2. Raise Q through the actor.
-        self.actor_optimiser.minimise(self.actor_loss(batch), pace * config.actor_learning_rate)
+        # 2. Raise Q through the actor. The critic's own gradient is not needed.
+        self.actor_optimizer.zero_grad()
+        self.actor_loss(batch).backward(inputs=self.actor_optimizer.parameters)
+        self.actor_optimizer.step()
         if self.policy is not self.actor:
-            self.policy.follow(self.actor, config.policy_rate)
+            self.policy.soft_update(self.actor, config.policy_rate)
 
         # 3 and 4. Move each target a little towards its network.
-        self.target_actor.follow(self.actor, config.target_rate)
+        self.target_actor.soft_update(self.actor, config.target_rate)
         for critic, target_critic, _ in self.critics:
-            target_critic.follow(critic, config.target_rate)
+            target_critic.soft_update(critic, config.target_rate)
 
-    def actor_loss(self, batch: Batch) -> Tensor:
+    def actor_loss(self, batch: Batch[Tensor]) -> Tensor:
         """−Q(s, μ(s)), plus two optional penalties."""
         config = self.config
         output = self.actor(batch.observation)
@@ -97,8 +99,11 @@ class DDPG(OffPolicyAgent):
         if config.smoothness_penalty:
             weight = config.smoothness_penalty * min(self.updates / config.smoothness_ramp, 1)
             next_action = self.actor(batch.next_observation).tanh()
-            loss = loss + weight * functional.mse_loss(action, next_action)
+            loss = loss + weight * nn.functional.mse_loss(action, next_action)
         return loss
+
+    def acting_layers(self) -> list[nn.Module]:
+        return [*self.policy.layers, nn.Tanh()]
 
     @torch.inference_mode()
     def act(self, observations: Array) -> Array:
@@ -113,19 +118,13 @@ class DDPG(OffPolicyAgent):
 
     def remember(self, transitions: Transitions) -> None:
         action = (transitions.action - self._middle) / np.where(self._half_range, self._half_range, 1)
-        self.replay.add(transitions._replace(action=action.reshape(-1, self.action_size)))
+        self.replay_buffer.add(transitions._replace(action=action.reshape(-1, self.action_size)))
         self.noise.restart(transitions.terminated | transitions.truncated)
 
     @torch.inference_mode()
     def value(self, observations: Array) -> Array:
         inputs = self.inputs(observations)
         return self.q(self.critic, inputs, self.policy(inputs).tanh()).cpu().numpy()
-
-    def get_policy(self) -> State:
-        return self.policy.get_state()
-
-    def set_policy(self, policy: State) -> None:
-        self.policy.set_state(policy)
 
     def _to_env(self, actions: Array) -> Array:
         scaled = self._middle + self._half_range * actions.reshape(-1, *self._middle.shape)

@@ -5,17 +5,19 @@ levels and Q is their mean, so each joint's best level can be picked alone: the 
 sum of the levels and not with their product.
 """
 
-import numpy as np
+from copy import deepcopy
+
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from reacharm.agents.agent import Setup, Transitions
-from reacharm.agents.choices import Choices
 from reacharm.agents.config import DQNConfig
-from reacharm.agents.networks import Network
-from reacharm.agents.off_policy import Batch, OffPolicyAgent
+from reacharm.agents.off_policy import OffPolicyAgent
+from reacharm.agents.parts.choices import Choices
+from reacharm.agents.parts.networks import MLP
+from reacharm.agents.parts.optimizer import AdamW
+from reacharm.agents.parts.replay_buffer import Batch
 from reacharm.common.arrays import Array
-from reacharm.common.state import State
 
 
 class DQN(OffPolicyAgent):
@@ -25,13 +27,13 @@ class DQN(OffPolicyAgent):
     def __init__(self, config: DQNConfig, setup: Setup) -> None:
         super().__init__(config, setup)
         self.choices = Choices(setup.action_space, config, flat=config.head == "flat")
-        outputs = self.choices.heads * self.choices.options + config.dueling
-        self.network = self.new_network(self.observation_size, outputs)
-        self.target = self.network.copy()
-        self.optimiser = self.new_optimiser(self.network, config.max_gradient_norm)
-        self.parts |= {"target": self.target, "adam": self.optimiser}
+        outputs = config.dueling + self.choices.heads * self.choices.options
+        self.network = self.policy = self.new_network(self.observation_size, outputs, config.layer_norm)
+        self.target = deepcopy(self.network)
+        self.optimizer = AdamW(self.network, config.learning_rate, config)
+        self.parts |= {"target": self.target, "adam": self.optimizer}
 
-    def ratings(self, network: Network, observation: Tensor) -> Tensor:
+    def q_values(self, network: MLP, observation: Tensor) -> Tensor:
         """Each head's Q for each of its options, (batch, heads, options)."""
         output, shape = network(observation), (-1, self.choices.heads, self.choices.options)
         if not self.config.dueling:
@@ -39,50 +41,45 @@ class DQN(OffPolicyAgent):
         value, advantage = output[:, :1, None], output[:, 1:].view(shape)
         return value + advantage - advantage.mean(dim=2, keepdim=True)
 
-    def q(self, ratings: Tensor, choice: Tensor) -> Tensor:
+    def q(self, network: MLP, observation: Tensor, choice: Tensor) -> Tensor:
         """Q(s, a), (batch,), for choices (batch, heads)."""
-        return ratings.gather(2, choice[..., None]).mean(dim=(1, 2))
+        if self.config.head == "flat" and not self.config.dueling:  # one output of hundreds counts
+            return network(observation, only=choice[:, 0])
+        return self.q_values(network, observation).gather(2, choice[..., None]).mean(dim=(1, 2))
 
-    def update(self, batch: Batch, pace: float) -> None:
-        config = self.config
+    def update(self, batch: Batch[Tensor]) -> None:
+        config, ahead = self.config, batch.next_observation
         # The target is r + γ·max Q'(s', a'), by a network that holds still while this one learns.
         with torch.no_grad():
-            ahead = self.ratings(self.target, batch.next_observation)
             if config.double:
-                value = self.q(ahead, self.ratings(self.network, batch.next_observation).argmax(dim=2))
+                value = self.q(self.target, ahead, self.q_values(self.network, ahead).argmax(dim=2))
             else:
-                value = ahead.amax(dim=2).mean(dim=1)
-            target = self.td_target(batch, value)
-        if config.head == "flat" and not config.dueling:  # one output of hundreds is all that counts
-            predicted = self.network.output_at(batch.observation, batch.action[:, 0])
-        else:
-            predicted = self.q(self.ratings(self.network, batch.observation), batch.action)
-        self.optimiser.minimise(self.td_loss(predicted, target), pace * config.learning_rate)
+                value = self.q_values(self.target, ahead).amax(dim=2).mean(dim=1)
+        predicted = self.q(self.network, batch.observation, batch.action)
+        self.optimizer.zero_grad()
+        self.td_loss(predicted, self.td_target(batch, value)).backward()
+        if config.max_gradient_norm:
+            self.network.clip_grad_norm(config.max_gradient_norm)
+        self.optimizer.step()
         if self.updates % config.target_interval == 0:
-            self.target.follow(self.network, config.target_rate)
+            self.target.soft_update(self.network, config.target_rate)
 
-    @torch.inference_mode()
-    def best_choices(self, observations: Array) -> Array:
-        ratings = self.ratings(self.network, self.inputs(observations)).cpu().numpy()
-        return np.asarray(ratings.argmax(axis=2))  # ten times quicker than torch's
+    def acting_layers(self) -> list[nn.Module]:
+        return list(self.network.layers)
 
     def act(self, observations: Array) -> Array:
-        return self.choices.to_actions(self.best_choices(observations))
+        return self.choices.to_actions(self._predict(observations).argmax(axis=2))
 
     def explore(self, observations: Array, steps: int) -> Array:
-        epsilon = 1.0 if steps < self.config.warmup_steps else self.choices.epsilon(steps / self.setup.steps)
-        choices = self.choices.epsilon_greedy(self.best_choices(observations), epsilon, self.random)
-        return self.choices.to_actions(choices)
+        progress = 0.0 if steps < self.config.warmup_steps else steps / self.setup.steps
+        return self.choices.epsilon_greedy(self._predict(observations), progress, self.random)
 
     def remember(self, transitions: Transitions) -> None:
-        self.replay.add(transitions._replace(action=self.choices.from_actions(transitions.action)))
+        self.replay_buffer.add(transitions._replace(action=self.choices.from_actions(transitions.action)))
+
+    def value(self, observations: Array) -> Array:
+        return self._predict(observations).max(axis=2).mean(axis=1)
 
     @torch.inference_mode()
-    def value(self, observations: Array) -> Array:
-        return self.ratings(self.network, self.inputs(observations)).amax(dim=2).mean(dim=1).cpu().numpy()
-
-    def get_policy(self) -> State:
-        return self.network.get_state()
-
-    def set_policy(self, policy: State) -> None:
-        self.network.set_state(policy)
+    def _predict(self, observations: Array) -> Array:
+        return self.q_values(self.network, self.inputs(observations)).cpu().numpy()

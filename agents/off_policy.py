@@ -3,85 +3,64 @@
 import math
 from abc import abstractmethod
 from contextlib import nullcontext
-from typing import NamedTuple, Protocol
+from typing import Any
 
 import numpy as np
 import torch
-from gymnasium.spaces import Box, Discrete, flatdim
+from gymnasium.spaces import Discrete, flatdim
 from torch import Tensor
 from torch.nn import functional
 
-from reacharm.agents import onednn
-from reacharm.agents.agent import Agent, Setup, Transitions
+from reacharm.agents.agent import Agent, Setup
 from reacharm.agents.config import OffPolicyConfig
-from reacharm.agents.networks import Adam, Network
-from reacharm.agents.replay import Replay
+from reacharm.agents.parts import onednn
+from reacharm.agents.parts.networks import MLP
+from reacharm.agents.parts.optimizer import AdamW
+from reacharm.agents.parts.replay_buffer import Batch, ReplayBuffer
 from reacharm.common.arrays import Array
-from reacharm.common.errors import InputError, RunError
+from reacharm.common.errors import RunError
 from reacharm.common.state import State
-
-
-class Batch(NamedTuple):
-    """A `replay.Sample` as tensors."""
-
-    observation: Tensor
-    action: Tensor
-    reward: Tensor
-    next_observation: Tensor
-    discount: Tensor
-
-
-class Stateful(Protocol):
-    def get_state(self) -> State: ...
-    def set_state(self, state: State) -> None: ...
 
 
 class OffPolicyAgent(Agent):
     config: OffPolicyConfig
+    policy: MLP
+    """The network that `act` uses."""
 
     def __init__(self, config: OffPolicyConfig, setup: Setup) -> None:
         super().__init__(config, setup)
-        if not isinstance(setup.observation_space, Box | Discrete):
-            raise InputError(
-                f"{config.name} needs Box or Discrete observations, not {setup.observation_space}."
-            )
-        self.observation_size = flatdim(setup.observation_space)
-        goals = setup.goals if config.hindsight else None
-        self.replay = Replay(
-            config.replay_size, setup.envs, config.discount, config.n_steps, config.hindsight, goals
-        )
-        self.updates = 0
-        self.parts: dict[str, Stateful] = {"replay": self.replay}
-        """What a checkpoint holds besides the policy."""
+        self.observation_size = flatdim(setup.simple_observations(config.name))
+        self.replay_buffer, self.updates = ReplayBuffer(config, setup.envs, setup.goals), 0
+        self.parts: dict[str, Any] = {"replay": self.replay_buffer}
+        """What a checkpoint holds besides the policy. Each has `get_state` and `set_state`."""
 
     @abstractmethod
-    def update(self, batch: Batch, pace: float) -> None:
-        """Learn from one batch, at `pace` times the learning rate."""
+    def update(self, batch: Batch[Tensor]) -> None: ...
 
     def learn(self, steps: int) -> None:
         config = self.config
         due = math.floor((steps - config.warmup_steps) * config.updates_per_step) - self.updates
         if due <= 0:
             return
-        pace = 1 - (1 - config.final_learning_rate) * steps / self.setup.steps
+        self.decay_learning_rates(steps / self.setup.steps)
         # One draw serves all the updates that are due, at little more than the cost of one.
-        sample = self.replay.sample(due * config.batch_size, self.random)
-        observations, next_observations = (
-            self.inputs(sample.observation),
-            self.inputs(sample.next_observation),
-        )
-        actions, rewards, discounts = map(self.tensor, (sample.action, sample.reward, sample.discount))
-        columns = observations, actions, rewards, next_observations, discounts
+        sample = self.replay_buffer.sample(due * config.batch_size, self.random)
+        before, after = self.inputs(sample.observation), self.inputs(sample.next_observation)
+        action, reward, discount = map(self.tensor, (sample.action, sample.reward, sample.discount))
+        chunks = (column.chunk(due) for column in (before, action, reward, after, discount))
         is_wide = max(config.hidden, default=0) >= onednn.WORTHWHILE
         with onednn.products() if config.onednn and is_wide else nullcontext():
-            for batch in zip(*(column.chunk(due) for column in columns), strict=True):
+            for batch in map(Batch, *chunks, strict=True):
                 self.updates += 1
-                self.update(Batch(*batch), pace)
+                self.update(batch)
 
-    def remember(self, transitions: Transitions) -> None:
-        self.replay.add(transitions)
+    def decay_learning_rates(self, progress: float) -> None:
+        """In a straight line, as `progress` goes from 0 to 1."""
+        for part in self.parts.values():
+            if isinstance(part, AdamW):
+                part.lr = part.initial_lr * (1 - (1 - self.config.final_learning_rate) * progress)
 
-    def td_target(self, batch: Batch, next_value: Tensor) -> Tensor:
+    def td_target(self, batch: Batch[Tensor], next_value: Tensor) -> Tensor:
         """The Bellman equation: r + γ·V(s')."""
         target = torch.addcmul(batch.reward, batch.discount, next_value)
         return target if self.config.max_value is None else target.clamp_(max=self.config.max_value)
@@ -97,12 +76,9 @@ class OffPolicyAgent(Agent):
                 raise RunError(f"The TD loss diverged at update {self.updates:,}; try a lower learning_rate.")
         return loss
 
-    def new_network(self, inputs: int, outputs: int) -> Network:
+    def new_network(self, inputs: int, outputs: int, layer_norm: bool = False) -> MLP:
         sizes = [inputs, *self.config.hidden, outputs]
-        return Network(sizes, self.random, self.setup.device, self.config.bfloat16)
-
-    def new_optimiser(self, network: Network, max_gradient_norm: float | None = None) -> Adam:
-        return Adam(network, self.config.momentum, self.config.weight_decay, max_gradient_norm)
+        return MLP(sizes, self.random, layer_norm, self.config.bfloat16, self.setup.device)
 
     def tensor(self, values: Array) -> Tensor:
         return torch.as_tensor(values, device=self.setup.device)
@@ -113,6 +89,12 @@ class OffPolicyAgent(Agent):
         if isinstance(space, Discrete):
             observations = observations[:, None] == space.start + np.arange(space.n)
         return self.tensor(observations.astype(np.float32, copy=False).reshape(len(observations), -1))
+
+    def get_policy(self) -> State:
+        return self.policy.get_state()
+
+    def set_policy(self, policy: State) -> None:
+        self.policy.set_state(policy)
 
     def get_state(self) -> State:
         parts = {name: part.get_state() for name, part in self.parts.items()}

@@ -5,11 +5,11 @@ cell learns tells its neighbours nothing, which is why an arm needs a network.
 """
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete, flatdim
+from gymnasium.spaces import Discrete, flatdim
 
 from reacharm.agents.agent import Agent, Setup, Transitions
-from reacharm.agents.choices import Choices
 from reacharm.agents.config import QLearningConfig
+from reacharm.agents.parts.choices import Choices
 from reacharm.common.arrays import Array
 from reacharm.common.errors import InputError
 from reacharm.common.state import State
@@ -24,10 +24,10 @@ class QLearning(Agent):
     def __init__(self, config: QLearningConfig, setup: Setup) -> None:
         super().__init__(config, setup)
         self.choices = Choices(setup.action_space, config, flat=True)
-        space = setup.observation_space
+        space = setup.simple_observations(config.name)
         if isinstance(space, Discrete):
             states = int(space.n)
-        elif isinstance(space, Box):
+        else:
             self._features = list(config.features or range(flatdim(space)))
             if max(self._features) >= flatdim(space):
                 raise InputError(f"features must be below the observation's size, {flatdim(space)}.")
@@ -36,8 +36,6 @@ class QLearning(Agent):
             self._low, high = bounds.clip(centre - config.feature_limit, centre + config.feature_limit)
             self._width = np.where(high > self._low, high - self._low, 1)
             states = config.bins ** len(self._features)
-        else:
-            raise InputError(f"q-learning needs Box or Discrete observations, not {space}.")
         if states * self.choices.options > MAX_CELLS:
             raise InputError(
                 f"A table of {states:,} states by {self.choices.options:,} actions is over the limit of "
@@ -60,22 +58,17 @@ class QLearning(Agent):
         future = self.value(transitions.next_observation) * ~transitions.terminated
         error = transitions.reward + self.config.discount * future - self.table[cell]
         # Envs that are in the same cell make one update, by their mean error.
-        _, group, size = np.unique(
-            np.ravel_multi_index(cell, self.table.shape), return_inverse=True, return_counts=True
-        )
+        cells = np.ravel_multi_index(cell, self.table.shape)
+        _, group, size = np.unique(cells, return_inverse=True, return_counts=True)
         np.add.at(self.table, cell, self.config.learning_rate * error / size[group])
         self.td_error = float(abs(error).mean())
 
-    def best_choices(self, observations: Array) -> Array:
-        return np.asarray(self.table[self.states(observations)].argmax(axis=1, keepdims=True))
-
     def act(self, observations: Array) -> Array:
-        return self.choices.to_actions(self.best_choices(observations))
+        return self.choices.to_actions(self.table[self.states(observations)].argmax(axis=1, keepdims=True))
 
     def explore(self, observations: Array, steps: int) -> Array:
-        epsilon = self.choices.epsilon(steps / self.setup.steps)
-        choices = self.choices.epsilon_greedy(self.best_choices(observations), epsilon, self.random)
-        return self.choices.to_actions(choices)
+        q_values = self.table[self.states(observations), None]
+        return self.choices.epsilon_greedy(q_values, steps / self.setup.steps, self.random)
 
     def value(self, observations: Array) -> Array:
         return np.asarray(self.table[self.states(observations)].max(axis=1))

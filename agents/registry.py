@@ -1,4 +1,4 @@
-"""The agents by name. Looking up their settings imports no torch."""
+"""The agents by name. Looking up their hyperparameters imports no torch."""
 
 from pkgutil import resolve_name
 

@@ -13,6 +13,7 @@ from reacharm.agents.agent import Setup
 from reacharm.agents.baselines.algorithms import SB3DDPG, SB3PPO
 from reacharm.agents.baselines.baseline import Baseline
 from reacharm.agents.baselines.config import SB3DDPGConfig
+from reacharm.common.errors import InputError
 from reacharm.common.state import State
 
 
@@ -26,6 +27,9 @@ class _InJax(Baseline):
         jax.config.update("jax_compilation_cache_dir", str(Path.home() / ".cache" / "reacharm" / "jax"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
         super().__init__(config, setup)
+
+    def acting_layers(self) -> Any:
+        raise InputError("Cannot export a network in JAX. Use load_policy.")
 
     def get_policy(self) -> State:
         from flax import traverse_util

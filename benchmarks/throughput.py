@@ -23,10 +23,10 @@ from bare_loop import record_physics, replay
 from runs import print_table
 from sbx_agents import SBXDDPG
 
-from reacharm.agents import onednn
 from reacharm.agents.agent import HasOwnLoop, Setup
 from reacharm.agents.baselines.matching import matched
 from reacharm.agents.config import AgentConfig
+from reacharm.agents.parts import onednn
 from reacharm.agents.registry import agent_class
 from reacharm.common.arrays import Array, Floats
 from reacharm.common.workers import Host, hosts, usable_cores

@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 
 from reacharm.agents.agent import Agent, Policy
-from reacharm.agents.hindsight import Goals
+from reacharm.agents.parts.hindsight import Goals
 from reacharm.common.arrays import Array, Flags
 from reacharm.common.errors import InputError
 from reacharm.common.state import State

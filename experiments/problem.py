@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import Space
 
 from reacharm.agents.agent import Agent, Policy, TrainingEnvs
-from reacharm.agents.hindsight import Goals
+from reacharm.agents.parts.hindsight import Goals
 from reacharm.common.arrays import Array
 
 # Episode i of each kind has this seed plus i. Training's seeds are below 2**32, so no two kinds meet.

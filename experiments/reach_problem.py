@@ -9,7 +9,7 @@ from gymnasium.vector import AutoresetMode
 
 from reacharm.agents.agent import Agent, HasOwnLoop, Policy
 from reacharm.agents.baselines.config import BaselineConfig
-from reacharm.agents.hindsight import Goals
+from reacharm.agents.parts.hindsight import Goals
 from reacharm.common.arrays import Array, Floats
 from reacharm.common.workers import Host
 from reacharm.envs.config import PERIOD

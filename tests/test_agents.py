@@ -1,5 +1,6 @@
 """Each agent learns a task whose right answer is known, in seconds."""
 
+from copy import deepcopy
 from functools import partial
 from unittest.mock import patch
 
@@ -9,16 +10,18 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
 
-from reacharm.agents import onednn
-from reacharm.agents.agent import Setup, Transitions
-from reacharm.agents.choices import Choices
+from reacharm.agents.agent import HasOwnLoop, Setup, Transitions
 from reacharm.agents.config import DDPGConfig, DQNConfig, QLearningConfig
 from reacharm.agents.ddpg import DDPG
 from reacharm.agents.dqn import DQN
-from reacharm.agents.networks import Adam, Network
 from reacharm.agents.next_state_ddpg import NextStateDDPG
-from reacharm.agents.noise import Noise
+from reacharm.agents.parts import onednn
+from reacharm.agents.parts.choices import Choices
+from reacharm.agents.parts.networks import MLP
+from reacharm.agents.parts.noise import Noise
+from reacharm.agents.parts.optimizer import AdamW
 from reacharm.agents.q_learning import QLearning
+from reacharm.agents.registry import AGENTS, agent_class
 from reacharm.agents.td3 import TD3
 from reacharm.common.errors import InputError
 from reacharm.common.processor import favours_onednn
@@ -48,10 +51,17 @@ class Remember(gymnasium.Env):
 def trained(agent_class, make_env, steps, envs=16, **settings):
     spaces = make_env().observation_space, make_env().action_space
     agent = agent_class(agent_class.Config.parse(settings), Setup(*spaces, envs, steps))
+    if isinstance(agent, HasOwnLoop):
+        agent.run(ReplayableEnvs(make_env, envs), lambda done: done < steps)
+        return agent
     loop = Loop(agent, ReplayableEnvs(make_env, envs))
     while loop.steps < steps:
         loop.advance()
     return agent
+
+
+def mlp(*sizes, layer_norm=False, bfloat16=False):
+    return MLP(sizes, np.random.default_rng(0), layer_norm, bfloat16)
 
 
 def worst_miss(agent_class, **settings):
@@ -77,6 +87,7 @@ def worst_miss(agent_class, **settings):
         (DDPG, {"bfloat16": True}),
         (DDPG, {"policy_rate": 0.05, "weight_decay": 0.02}),
         (TD3, {}),
+        (DDPG, {"layer_norm": True}),
         (NextStateDDPG, {"critic_sees_next_state": True}),
     ],
 )
@@ -103,9 +114,9 @@ def test_the_kept_policy_is_a_running_average_of_the_actor():
     actors = []
 
     class Watched(DDPG):
-        def update(self, batch, pace):
+        def update(self, batch):
             actors[:] = actors or [self.actor.get_state()["weights"]]
-            super().update(batch, pace)
+            super().update(batch)
             actors.append(self.actor.get_state()["weights"])
 
     agent = trained(Watched, Remember, 1600, hidden=(8,), actor_delay=1, policy_rate=0.1)
@@ -144,11 +155,11 @@ def test_the_huber_loss_is_squared_within_its_width_and_straight_beyond():
 
 def test_one_output_of_each_row_has_the_value_and_gradients_that_it_has_among_all():
     random = np.random.default_rng(0)
-    network, inputs = Network([4, 16, 9], random), torch.tensor(random.normal(size=(50, 4))).float()
+    network, inputs = mlp(4, 16, 9), torch.tensor(random.normal(size=(50, 4))).float()
     columns = torch.tensor(random.integers(9, size=50))
     results = [
-        [output, *torch.autograd.grad(output.square().sum(), network.parameters)]
-        for output in (network.output_at(inputs, columns), network(inputs)[range(50), columns])
+        [output, *torch.autograd.grad(output.square().sum(), list(network.parameters()))]
+        for output in (network(inputs, only=columns), network(inputs)[range(50), columns])
     ]
     torch.testing.assert_close(*results)
 
@@ -186,9 +197,34 @@ def test_q_learning_learns_through_bins():
     assert agent.act(np.stack([0 * x, x, 0 * x], axis=1))[:, 0] == pytest.approx(1 + 2 * x, abs=0.41)
 
 
+class Shifted(gymnasium.Env):
+    """One step, which pays for the action that is 7 less than the observation."""
+
+    observation_space, action_space = Discrete(3, start=5), Discrete(3, start=-2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.state = self.np_random.integers(5, 8)
+        return self.state, {}
+
+    def step(self, action):
+        assert action in self.action_space
+        return self.state, float(action == self.state - 7), True, False, {}
+
+
+@pytest.mark.parametrize("name", ["dqn", "q-learning", "sb3-dqn", "sb3-ppo"])
+def test_discrete_spaces_may_start_anywhere(name):
+    small = {"hidden": (16,), "warmup_steps": 64, "batch_size": 64, "rollout_steps": 64, "layer_norm": True}
+    small |= {"learning_rate": 0.03, "final_epsilon": 0.5}
+    model = AGENTS[name][0]
+    settings = {key: small[key] for key in small.keys() & model.model_fields}
+    agent = trained(agent_class(model()), Shifted, 1000, **settings)
+    assert agent.act(np.array([5, 6, 7])).tolist() == [-2, -1, 0]
+
+
 def test_a_head_for_each_joint_grows_linearly_and_a_flat_one_is_refused():
     setup = Setup(Box(-1, 1, (4,)), Box(-1, 1, (7,)))
-    assert DQN(DQNConfig(levels=9, dueling=False), setup).network.sizes[-1] == 63
+    assert DQN(DQNConfig(levels=9, dueling=False), setup).network.layers[-1].bias.numel() == 63
     with pytest.raises(InputError, match="4,782,969 actions"):
         DQN(DQNConfig(levels=9, head="flat"), setup)
 
@@ -216,27 +252,35 @@ def test_noise_has_its_scale_and_its_memory(kind, correlation):
     )
 
 
-def test_our_adam_takes_the_steps_of_torchs():
-    ours = Network([3, 8, 2], np.random.default_rng(0))
-    theirs, inputs = ours.copy(), torch.randn(16, 3, generator=torch.Generator().manual_seed(0))
-    adam, reference = (
-        Adam(ours, 0.7, 0.1),
-        torch.optim.AdamW(theirs.parameters, 0.01, (0.7, 0.999), weight_decay=0.1),
-    )
-    for _ in range(30):
-        adam.minimise((ours(inputs) - 1).square().mean(), 0.01)
-        reference.zero_grad()
-        (theirs(inputs) - 1).square().mean().backward()
-        reference.step()
-    torch.testing.assert_close(ours.weights, theirs.weights)
+@pytest.mark.parametrize("layer_norm", [False, True])
+def test_a_network_and_its_optimizer_take_the_steps_of_plain_torch(layer_norm):
+    ours = deepcopy(mlp(3, 8, 2, layer_norm=layer_norm))
+    theirs, inputs = deepcopy(ours.layers), torch.randn(16, 3, generator=torch.Generator().manual_seed(0))
+    optimizers = {
+        ours: AdamW(ours, 0.01, DDPGConfig(momentum=0.7, weight_decay=0.1)),
+        theirs: torch.optim.AdamW(theirs.parameters(), 0.01, (0.7, 0.999), weight_decay=0.1),
+    }
+    for network, optimizer in optimizers.items():
+        for _ in range(30):
+            optimizer.zero_grad()
+            (network(inputs) - 1).square().mean().backward()
+            optimizer.step()
+    torch.testing.assert_close(ours.weights, torch.nn.utils.parameters_to_vector(theirs.parameters()))
+
+
+def test_layer_norm_is_in_the_critics_alone():
+    space = Box(-1, 1, (1,), np.float32)
+    agent = TD3(TD3.Config(hidden=(4, 4), layer_norm=True), Setup(space, space))
+    networks = agent.actor, agent.critic, agent.twin, agent.target_twin
+    assert [str(network).count("LayerNorm") for network in networks] == [0, 2, 2, 2]
 
 
 def test_bfloat16_learns_near_float32_and_acts_in_it():
-    plain, coarse = (
-        Network([20, 400, 300, 2], np.random.default_rng(0), bfloat16=each) for each in (False, True)
-    )
+    plain, coarse = (mlp(20, 400, 300, 2, bfloat16=each) for each in (False, True))
     inputs = torch.randn(64, 20, generator=torch.Generator().manual_seed(0))
-    exact, rough = (torch.autograd.grad(net(inputs).sum(), net.parameters[2])[0] for net in (plain, coarse))
+    for network in plain, coarse:
+        network(inputs).sum().backward()
+    exact, rough = plain.layers[2].matrix.grad, coarse.layers[2].matrix.grad
     assert 0 < (rough - exact).norm() < 0.05 * exact.norm()
     with torch.inference_mode():
         assert torch.equal(plain(inputs), coarse(inputs))
@@ -259,6 +303,6 @@ def test_an_env_with_careless_types_is_stored_as_its_spaces_promise():
             return [0.7, 0, 0], np.array([1.0]), 0, 0, {}
 
     agent = trained(DDPG, lambda: WellTyped(Careless()), 50, envs=1, discount=0.9)
-    sample = agent.replay.sample(50, np.random.default_rng(0))
+    sample = agent.replay_buffer.sample(50, np.random.default_rng(0))
     assert sample.observation.max() == pytest.approx(0.7)
     assert sample.discount == pytest.approx(0.9)

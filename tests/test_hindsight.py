@@ -7,7 +7,8 @@ from stable_baselines3 import DDPG, HerReplayBuffer
 from stable_baselines3.common.env_checker import check_env
 
 from reacharm.agents.agent import Transitions
-from reacharm.agents.replay import Replay
+from reacharm.agents.config import DDPGConfig
+from reacharm.agents.parts.replay_buffer import ReplayBuffer
 from reacharm.common.errors import InputError
 from reacharm.envs.judge import Judge
 from reacharm.envs.vector import ReachVectorEnv
@@ -20,7 +21,8 @@ EPISODE = 25
 def test_relabelled_windows_equal_the_same_actions_played_for_that_goal(guidance, reward, n_steps):
     settings = {"control": "computed-torque", "guidance": guidance, "reward": reward, "episode_seconds": 0.5}
     envs = ReachVectorEnv(1, autoreset_mode="SameStep", facts=True, **settings)
-    replay = Replay(1000, 1, 0.9, n_steps, hindsight=1.0, goals=Judge(envs.controller))
+    config = DDPGConfig(replay_size=1000, discount=0.9, n_steps=n_steps, hindsight=1.0)
+    replay = ReplayBuffer(config, 1, Judge(envs.controller))
     random = np.random.default_rng(0)
     # Gentle actions, so that the tip is sometimes at rest and a relabelled step terminates.
     actions = random.uniform(-0.3, 0.3, (2 * EPISODE, 1, 3))

@@ -9,7 +9,7 @@ from torch_threads import one_thread  # noqa: F401 (a fixture)
 from reacharm.agents.agent import Setup, Transitions
 from reacharm.agents.baselines.config import SB3DDPGConfig, SB3DQNConfig, SB3TD3Config
 from reacharm.agents.baselines.matching import matched
-from reacharm.agents.off_policy import Batch
+from reacharm.agents.parts.replay_buffer import Batch
 from reacharm.agents.registry import agent_class
 
 UPDATES, BATCH, STORED = 100, 32, 120
@@ -84,7 +84,7 @@ def train_both(their_config, **our_changes):
     for transition in env.transitions[:STORED]:
         ours.remember(transition)
     model._current_progress_remaining, model._n_calls = 0.5, 0
-    pace = 1 - (1 - our_config.final_learning_rate) * 0.5
+    ours.decay_learning_rates(0.5)
 
     pairs = paired_networks(ours, model)
     start = [in_our_layout(module) for _, module in pairs]
@@ -100,10 +100,10 @@ def train_both(their_config, **our_changes):
         model.train(gradient_steps=1, batch_size=BATCH)
         model._on_step()  # where the library's DQN moves its target
 
-        sample = ours.replay.windows(rows, np.zeros_like(rows), random)
+        sample = ours.replay_buffer.windows(rows, np.zeros_like(rows), random)
         torch.manual_seed(update)
         ours.updates += 1
-        ours.update(Batch(*map(ours.tensor, sample)), pace)
+        ours.update(Batch(*map(ours.tensor, sample)))
     our_end = [network.get_state()["weights"] for network, _ in pairs]
     return start, our_end, [in_our_layout(module) for _, module in pairs]
 

@@ -1,12 +1,17 @@
-"""The replay against a plain list of steps, walked one at a time."""
+"""The replay buffer against a plain list of steps, walked one at a time."""
 
 import numpy as np
 import pytest
 
 from reacharm.agents.agent import Transitions
-from reacharm.agents.replay import Replay
+from reacharm.agents.config import DDPGConfig
+from reacharm.agents.parts.replay_buffer import ReplayBuffer
 
 ENVS, DISCOUNT = 3, 0.9
+
+
+def buffer(length, n_steps, envs=ENVS):
+    return ReplayBuffer(DDPGConfig(replay_size=length * envs, discount=DISCOUNT, n_steps=n_steps), envs)
 
 
 def random_history(random, length):
@@ -35,7 +40,7 @@ def plain_window(history, time, env, n_steps):
 def test_samples_equal_the_plain_reference_at_every_moment(n_steps, capacity):
     random = np.random.default_rng(n_steps + capacity)
     history = random_history(random, 70)
-    replay = Replay(capacity * ENVS, ENVS, DISCOUNT, n_steps)
+    replay = buffer(capacity, n_steps)
     for count, step in enumerate(history, start=1):
         replay.add(step)
         for observation, action, reward, following, discount in zip(*replay.sample(20, random), strict=True):
@@ -49,7 +54,7 @@ def test_samples_equal_the_plain_reference_at_every_moment(n_steps, capacity):
 
 def test_every_stored_step_is_drawn_equally_often():
     random = np.random.default_rng(0)
-    replay = Replay(10 * ENVS, ENVS, DISCOUNT, 3)
+    replay = buffer(10, 3)
     for step in random_history(random, 27):
         replay.add(step)
     rows, counts = np.unique(replay.sample(60_000, random).observation, axis=0, return_counts=True)
@@ -59,7 +64,7 @@ def test_every_stored_step_is_drawn_equally_often():
 
 @pytest.mark.parametrize(("terminated", "target"), [(False, -5.5), (True, -1.0)])
 def test_a_time_limit_is_not_a_terminal_state(terminated, target):
-    replay, zero = Replay(10, 1, DISCOUNT), np.zeros((1, 1))
+    replay, zero = buffer(10, 1, envs=1), np.zeros((1, 1))
     replay.add(
         Transitions(zero, zero, np.array([-1.0]), zero, np.array([terminated]), np.array([not terminated]))
     )
@@ -69,7 +74,7 @@ def test_a_time_limit_is_not_a_terminal_state(terminated, target):
 
 def test_a_restored_replay_goes_on_the_same():
     history = random_history(np.random.default_rng(0), 40)
-    first, second = (Replay(15 * ENVS, ENVS, DISCOUNT, 4) for _ in range(2))
+    first, second = (buffer(15, 4) for _ in range(2))
     for step in history[:22]:
         first.add(step)
     second.set_state(first.get_state())

@@ -1,4 +1,4 @@
-"""Our settings in the words of each of stable-baselines3's constructors."""
+"""Our hyperparameters in the words of each of stable-baselines3's constructors."""
 
 import math
 import warnings
@@ -13,23 +13,15 @@ from stable_baselines3.common.vec_env import VecNormalize
 from torch import nn
 
 from reacharm.agents.agent import Setup
+from reacharm.agents.baselines import config as configs
 from reacharm.agents.baselines.baseline import Baseline
-from reacharm.agents.baselines.config import (
-    OffPolicyBaselineConfig,
-    SB3DDPGConfig,
-    SB3DQNConfig,
-    SB3PPOConfig,
-    SB3SACConfig,
-    SB3TD3Config,
-)
-from reacharm.agents.choices import Choices
+from reacharm.agents.parts.choices import Choices
 from reacharm.common.arrays import Array
 
 
 class SB3DDPG(Baseline):
-    Config = SB3DDPGConfig
-    config: SB3DDPGConfig
-    acting_network = "actor"
+    Config = configs.SB3DDPGConfig
+    config: configs.SB3DDPGConfig
 
     def build(self) -> sb3.TD3:
         model = sb3.DDPG(**self.ddpg_arguments())
@@ -40,10 +32,13 @@ class SB3DDPG(Baseline):
         noise = {"action_noise": _NoiseByEnv(self.config, self.setup)}
         return self.arguments() | _replay_arguments(self.config, self.setup) | noise
 
+    def acting_layers(self) -> list[nn.Module]:
+        return list(self.model.actor.mu)
+
 
 class SB3TD3(SB3DDPG):
-    Config = SB3TD3Config
-    config: SB3TD3Config
+    Config = configs.SB3TD3Config
+    config: configs.SB3TD3Config
 
     def build(self) -> sb3.TD3:
         return sb3.TD3(
@@ -55,9 +50,8 @@ class SB3TD3(SB3DDPG):
 
 
 class SB3SAC(Baseline):
-    Config = SB3SACConfig
-    config: SB3SACConfig
-    acting_network = "actor"
+    Config = configs.SB3SACConfig
+    config: configs.SB3SACConfig
 
     def build(self) -> sb3.SAC:
         return sb3.SAC(
@@ -67,23 +61,26 @@ class SB3SAC(Baseline):
             target_entropy=self.config.target_entropy * flatdim(self.setup.action_space),
         )
 
+    def acting_layers(self) -> list[nn.Module]:
+        return [*self.model.actor.latent_pi, self.model.actor.mu, nn.Tanh()]
+
 
 class SB3DQN(Baseline):
     """The library's DQN has one output for each combination of levels."""
 
-    Config = SB3DQNConfig
-    config: SB3DQNConfig
+    Config = configs.SB3DQNConfig
+    config: configs.SB3DQNConfig
     acting_network = "q_net"
 
-    def __init__(self, config: SB3DQNConfig, setup: Setup) -> None:
-        self._choices = Choices(setup.action_space, config, flat=True)
+    def __init__(self, config: configs.SB3DQNConfig, setup: Setup) -> None:
+        self.choices = Choices(setup.action_space, config, flat=True)
         super().__init__(config, setup)
 
     def model_action_space(self) -> Space[Any]:
-        return Discrete(self._choices.options)
+        return Discrete(self.choices.options)
 
     def to_env(self, actions: Array) -> Array:
-        return self._choices.to_actions(actions[:, None])
+        return self.choices.to_actions(actions[:, None])
 
     def build(self) -> sb3.DQN:
         config, envs = self.config, self.setup.envs
@@ -96,15 +93,25 @@ class SB3DQN(Baseline):
             max_grad_norm=config.max_gradient_norm,
         )
 
+    def acting_layers(self) -> list[nn.Module]:
+        return list(self.model.q_net.q_net)
+
 
 class SB3PPO(Baseline):
-    Config = SB3PPOConfig
-    config: SB3PPOConfig
+    Config = configs.SB3PPOConfig
+    config: configs.SB3PPOConfig
     acting_network = ""
 
     def model_action_space(self) -> Space[Any]:
         space = self.setup.action_space
-        return space if isinstance(space, Discrete) else super().model_action_space()
+        return Discrete(space.n) if isinstance(space, Discrete) else super().model_action_space()
+
+    def to_env(self, actions: Array) -> Array:
+        space = self.setup.action_space
+        return actions + space.start if isinstance(space, Discrete) else actions
+
+    def acting_layers(self) -> list[nn.Module]:
+        return [*self.model.policy.mlp_extractor.policy_net, self.model.policy.action_net]
 
     def build(self) -> sb3.PPO:
         with warnings.catch_warnings():
@@ -130,7 +137,7 @@ class SB3PPO(Baseline):
         }
 
 
-def _replay_arguments(config: OffPolicyBaselineConfig, setup: Setup) -> dict[str, Any]:
+def _replay_arguments(config: configs.OffPolicyBaselineConfig, setup: Setup) -> dict[str, Any]:
     updates = config.updates_per_round(setup.envs)
     return {
         "buffer_size": min(config.replay_size, setup.steps + setup.envs),
@@ -145,10 +152,10 @@ def _replay_arguments(config: OffPolicyBaselineConfig, setup: Setup) -> dict[str
 class _NoiseByEnv(VectorizedActionNoise):
     """Gaussian noise with a scale for each env, as ours has, and in one draw to save the library time."""
 
-    def __init__(self, config: SB3DDPGConfig, setup: Setup) -> None:
+    def __init__(self, config: configs.SB3DDPGConfig, setup: Setup) -> None:
         scales = config.noise_scale * np.geomspace(1, 1 / config.noise_spread, setup.envs)
-        zeros = np.zeros((*(setup.action_space.shape or ()), setup.envs))
-        super().__init__(NormalActionNoise(np.moveaxis(zeros, -1, 0), np.moveaxis(zeros + scales, -1, 0)), 1)
+        deviations = np.multiply.outer(scales, np.ones(setup.action_space.shape or ()))
+        super().__init__(NormalActionNoise(np.zeros_like(deviations), deviations), 1)
 
     def __call__(self) -> Array:
         return self.base_noise()

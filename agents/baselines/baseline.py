@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 from gymnasium import Space
-from gymnasium.spaces import Box, Discrete
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import LinearSchedule
@@ -15,21 +14,19 @@ from reacharm.agents.agent import Agent, Setup, TrainingEnvs, Transitions
 from reacharm.agents.baselines.config import BaselineConfig
 from reacharm.agents.baselines.vec_env import VecEnvAdapter
 from reacharm.common.arrays import Array
-from reacharm.common.errors import InputError, RunError
+from reacharm.common.errors import RunError
 from reacharm.common.state import State
 
 
 class Baseline(Agent):
     config: BaselineConfig
-    acting_network: str
+    model: Any
+    acting_network = "actor"
     """The part of the library's policy that `act` needs; empty for all of it."""
 
     def __init__(self, config: BaselineConfig, setup: Setup) -> None:
         super().__init__(config, setup)
-        if not isinstance(setup.observation_space, Box | Discrete):
-            raise InputError(
-                f"{config.name} needs Box or Discrete observations, not {setup.observation_space}."
-            )
+        setup.simple_observations(config.name)
         self.env = VecEnvAdapter(setup, self.model_action_space(), self.to_env)
         # The library's own `seed` resets the global generators, which loading a policy should not do.
         with torch.random.fork_rng(devices=[]):
@@ -41,10 +38,7 @@ class Baseline(Agent):
     def build(self) -> BaseAlgorithm: ...
 
     def model_action_space(self) -> Space[Any]:
-        space = self.setup.action_space
-        if not isinstance(space, Box) or not space.is_bounded():
-            raise InputError(f"{self.config.name} needs a bounded Box of actions, not {space}; try sb3-dqn.")
-        return space
+        return self.setup.bounded_actions(self.config.name, otherwise="sb3-dqn")
 
     def to_env(self, actions: Array) -> Array:
         return actions
@@ -53,12 +47,9 @@ class Baseline(Agent):
         """What every algorithm's constructor takes. `policy` adds to its `policy_kwargs`."""
         config = self.config
         rates = config.learning_rate, config.learning_rate * config.final_learning_rate
-        adam: dict[str, Any] = {
-            "eps": adam_epsilon,
-            "weight_decay": config.weight_decay,
-            "fused": config.fused_adam or None,
-        }
-        adam["betas"] = config.momentum, 0.999
+        adam = {"betas": (config.momentum, 0.999), "eps": adam_epsilon, "weight_decay": config.weight_decay}
+        # With no decay, AdamW is Adam.
+        policy |= {"net_arch": list(config.hidden), "optimizer_class": torch.optim.AdamW}
         return {
             "policy": "MlpPolicy",
             "env": self.env,
@@ -66,12 +57,7 @@ class Baseline(Agent):
             "learning_rate": LinearSchedule(*rates, end_fraction=1.0),
             "batch_size": config.batch_size,
             "device": self.setup.device,
-            "policy_kwargs": {
-                "net_arch": list(config.hidden),
-                "optimizer_class": torch.optim.AdamW,  # with no decay it is Adam
-                "optimizer_kwargs": adam,
-                **policy,
-            },
+            "policy_kwargs": policy | {"optimizer_kwargs": adam | {"fused": config.fused_adam or None}},
         }
 
     def run(self, envs: TrainingEnvs, go_on: Callable[[int], bool]) -> None:
@@ -83,12 +69,11 @@ class Baseline(Agent):
             # The library doesn't look for NaN, which shows only when a distribution or an env refuses it.
             if all(weights.isfinite().all() for weights in model.policy.parameters()):
                 raise
-            raise RunError(
-                f"{self.config.name} diverged by step {model.num_timesteps:,}; try a lower learning_rate."
-            ) from None
+            where = f"{self.config.name} diverged by step {model.num_timesteps:,}"
+            raise RunError(f"{where}; try a lower learning_rate.") from None
 
     def act(self, observations: Array) -> Array:
-        return self.to_env(self.model.predict(observations, deterministic=True)[0])
+        return self.to_env(self.model.predict(self.env.from_env(observations), deterministic=True)[0])
 
     def get_policy(self) -> State:
         weights = self.model.policy.get_submodule(self.acting_network).state_dict()

@@ -1,4 +1,4 @@
-"""The baselines' settings. It imports no torch.
+"""The baselines' hyperparameters. It imports no torch.
 
 An idea that our agents share has the same name and units here. The defaults are tuned for the reach task,
 and the preset `stock` is the library's own.
@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from reacharm.agents.config import AgentConfig, DiscreteConfig
+from reacharm.agents.config import AgentConfig, DiscreteConfig, NetworkConfig, ReplayConfig
 from reacharm.common.settings import Count
 
 Values = dict[str, Any]
@@ -41,29 +41,16 @@ _STOCK_DDPG = _STOCK_OFF_POLICY | {
 }
 
 
-class BaselineConfig(AgentConfig):
+class BaselineConfig(NetworkConfig):
     run_defaults: ClassVar[Values] = {"steps": 100_000}
 
-    discount: float = Field(0.7, ge=0, le=1)
-    hidden: tuple[PositiveInt, ...] = (64, 64, 64)
     learning_rate: PositiveFloat = 7e-3
-    final_learning_rate: float = Field(0.0, ge=0, le=1)
     batch_size: int = Field(128, ge=2)
-    momentum: float = Field(0.9, ge=0, lt=1)
-    """Adam's β₁: how much of its running mean of the gradient each update keeps."""
-    weight_decay: NonNegativeFloat = 0.0
-    """AdamW's pull of the weights towards zero."""
     fused_adam: bool = True
     """Use torch's quicker form of Adam."""
 
 
-class OffPolicyBaselineConfig(BaselineConfig):
-    updates_per_step: PositiveFloat = 1 / 16
-    warmup_steps: Count = Field(1000, ge=0)
-    replay_size: Count = Field(1_000_000, ge=1)
-    n_steps: int = Field(1, ge=1, le=100)
-    target_rate: float = Field(0.1, gt=0, le=1)
-
+class OffPolicyBaselineConfig(BaselineConfig, ReplayConfig):
     def updates_per_round(self, envs: int) -> Fraction:
         """Updates for each step of all the envs, as near as a small `train_freq` can give them."""
         exact = self.updates_per_step * envs

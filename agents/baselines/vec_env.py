@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium import Space
+from gymnasium.spaces import Discrete
 from stable_baselines3.common.vec_env import VecEnv
 
 from reacharm.agents.agent import Setup, TrainingEnvs
@@ -17,12 +18,19 @@ class VecEnvAdapter(VecEnv):
 
     def __init__(self, setup: Setup, action_space: Space[Any], to_env: Callable[[Array], Array]) -> None:
         """`to_env` turns the model's actions, which lie in `action_space`, into the envs' own."""
-        super().__init__(setup.envs, setup.observation_space, action_space)
-        self._env_seeds, self._to_env = setup.env_seeds, to_env
+        space = setup.observation_space
+        space = Discrete(space.n) if isinstance(space, Discrete) else space
+        super().__init__(setup.envs, space, action_space)
+        self._setup, self._to_env = setup, to_env
+
+    def from_env(self, observations: Array) -> Array:
+        """The library counts a Discrete space from 0, whatever its `start`."""
+        space = self._setup.observation_space
+        return observations - space.start if isinstance(space, Discrete) else observations
 
     def reset(self) -> Array:
         # Not the library's seeds: with ours, every agent of a seed trains on the same episodes.
-        return self.envs.reset(seed=self._env_seeds)[0]
+        return self.from_env(self.envs.reset(seed=self._setup.env_seeds)[0])
 
     def step_async(self, actions: Array) -> None:
         self.envs.send(self._to_env(actions))
@@ -34,24 +42,18 @@ class VecEnvAdapter(VecEnv):
         for index in np.flatnonzero(ended):
             # The library looks past the end only if the time limit alone caused it.
             infos[index]["TimeLimit.truncated"] = not terminated[index]
-            infos[index]["terminal_observation"] = info["final_obs"][index]
-        return observations, rewards.astype(np.float32), ended, infos
+            infos[index]["terminal_observation"] = self.from_env(info["final_obs"][index])
+        return self.from_env(observations), rewards.astype(np.float32), ended, infos
 
     def close(self) -> None:
         """The envs belong to the caller."""
-
-    # The interface also reaches into single envs, which a native vector env doesn't have.
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
         if attr_name != "render_mode":
             raise AttributeError(attr_name)
         return [None] * self.num_envs
 
-    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
-        raise NotImplementedError
+    def env_method(self, *arguments: Any, **keywords: Any) -> Any:
+        raise NotImplementedError("A native vector env has no single envs to reach into.")
 
-    def env_method(self, method_name: str, *arguments: Any, **keywords: Any) -> list[Any]:
-        raise NotImplementedError
-
-    def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
-        return [False] * self.num_envs
+    set_attr = env_is_wrapped = env_method

@@ -1,43 +1,36 @@
-"""Experience replay. Each env's steps stay in time order, which n-step returns and hindsight need."""
+"""The replay buffer. Each env's steps stay in time order, which n-step returns and hindsight need."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from reacharm.agents.agent import Transitions
-from reacharm.agents.hindsight import Goals, relabel
+from reacharm.agents.config import OffPolicyConfig
+from reacharm.agents.parts.hindsight import Goals, relabel
 from reacharm.common.arrays import Array
 from reacharm.common.state import State
 
 _UNFINISHED = np.iinfo(np.int64).max
 
 
-class Sample(NamedTuple):
-    """The TD target of each row is reward + discount × the value of next_observation."""
+class Batch[T](NamedTuple):
+    """Arrays or tensors. The TD target of each row is reward + discount × the value of next_observation."""
 
-    observation: Array
-    action: Array
-    reward: Array
+    observation: T
+    action: T
+    reward: T
     """The discounted sum over a window of up to n steps."""
-    next_observation: Array
+    next_observation: T
     """Where the window ends."""
-    discount: Array
+    discount: T
     """γ to the window's length, or 0 after a terminal state. A time limit is not a terminal state."""
 
 
-class Replay:
-    def __init__(
-        self,
-        size: int,
-        envs: int,
-        discount: float,
-        n_steps: int = 1,
-        hindsight: float = 0.0,
-        goals: Goals | None = None,
-    ) -> None:
-        self._envs, self._length = envs, max(size // envs, 1)
-        self._hindsight, self._goals = hindsight, goals
-        self._powers = discount ** np.arange(n_steps + 1, dtype=np.float32)
+class ReplayBuffer:
+    def __init__(self, config: OffPolicyConfig, envs: int, goals: Goals | None = None) -> None:
+        self._envs, self._length = envs, max(config.replay_size // envs, 1)
+        self._hindsight, self._goals = config.hindsight, goals if config.hindsight else None
+        self._powers = config.discount ** np.arange(config.n_steps + 1, dtype=np.float32)
         # Env e's step at time t is in row (t % length) * envs + e of every column.
         self._columns: dict[str, Array] = {}
         self._time = 0
@@ -60,12 +53,12 @@ class Replay:
             self._episode_start[env] = self._time + 1
         self._time += 1
 
-    def sample(self, count: int, random: np.random.Generator) -> Sample:
+    def sample(self, count: int, random: np.random.Generator) -> Batch[Array]:
         """Uniform over all stored steps."""
         picks = random.integers(self._time * self._envs - len(self), self._time * self._envs, count)
         return self.windows(*np.divmod(picks, self._envs), random)
 
-    def windows(self, times: Array, envs: Array, random: np.random.Generator) -> Sample:
+    def windows(self, times: Array, envs: Array, random: np.random.Generator) -> Batch[Array]:
         """The n-step windows that start at these times, of these envs."""
         first = self._rows(times, envs)
         last_time = np.minimum(self._take("episode_end", first), self._time - 1)
@@ -93,7 +86,7 @@ class Replay:
             next_observation[chosen] = self._goals.observe(facts[window[end][chosen], 1], goal)
         reward = (rewards * counts * self._powers[:-1, None]).sum(axis=0)
         discount = self._powers[length] * ~terminated[end]
-        return Sample(observation, self._take("action", first), reward, next_observation, discount)
+        return Batch(observation, self._take("action", first), reward, next_observation, discount)
 
     def get_state(self) -> State:
         filled = {name: column[: len(self)] for name, column in self._columns.items()}
@@ -106,7 +99,7 @@ class Replay:
             self._columns[name][: len(self)] = filled
 
     def _allocate(self, like: dict[str, Array]) -> None:
-        # The system hands over memory only as it is written, so a replay that never fills costs nothing.
+        # The system hands over memory only as it is written, so a buffer that never fills costs nothing.
         for name, rows in like.items():
             dtype = np.float32 if rows.dtype.kind == "f" else rows.dtype
             self._columns[name] = np.zeros((self._length * self._envs, *rows.shape[1:]), dtype)

@@ -13,7 +13,7 @@ from reacharm.common.levels import Levels, combinations
 
 
 class Choices:
-    """Each of `heads` picks one of `options`; a choice array is (envs, heads). A Box is cut into levels."""
+    """Choices are (envs, heads), and their Q-values (envs, heads, options). A Box is cut into levels."""
 
     def __init__(self, space: Space[Any], config: DiscreteConfig, flat: bool) -> None:
         if not isinstance(space, Box | Discrete | MultiDiscrete):
@@ -26,9 +26,8 @@ class Choices:
             self._counts = tuple(np.ravel(space.n if isinstance(space, Discrete) else space.nvec).tolist())
         if not flat and len(set(self._counts)) > 1:
             raise InputError(f'The dimensions of {space} differ in size, so it needs head = "flat".')
-        self.heads, self.options = (
-            (1, combinations(self._counts)) if flat else (len(self._counts), self._counts[0])
-        )
+        self.heads = 1 if flat else len(self._counts)
+        self.options = combinations(self._counts) if flat else self._counts[0]
 
     def to_actions(self, choices: Array) -> Array:
         indices = np.stack(np.unravel_index(choices[:, 0], self._counts), axis=1) if self._flat else choices
@@ -41,19 +40,13 @@ class Choices:
             indices = self._levels.to_indices(actions)
         else:
             indices = (actions - self._space.start).reshape(len(actions), -1)
-        return (
-            np.asarray(np.ravel_multi_index(tuple(indices.T), self._counts))[:, None]
-            if self._flat
-            else indices
-        )
+        if self._flat:
+            return np.asarray(np.ravel_multi_index(tuple(indices.T), self._counts))[:, None]
+        return indices
 
-    def epsilon(self, progress: float) -> float:
-        """The chance of a random choice, when `progress` of the run, from 0 to 1, is done."""
+    def epsilon_greedy(self, q_values: Array, progress: float, random: np.random.Generator) -> Array:
+        """Each head takes its best option, or with chance ε a random one. `progress` runs from 0 to 1."""
         faded = min(progress / self._config.exploration_fraction, 1.0)
-        return 1 + faded * (self._config.final_epsilon - 1)
-
-    def epsilon_greedy(self, best: Array, epsilon: float, random: np.random.Generator) -> Array:
-        """Each head keeps its best choice, or with chance ε takes a random one."""
-        return np.where(
-            random.random(best.shape) < epsilon, random.integers(self.options, size=best.shape), best
-        )
+        epsilon, best = 1 + faded * (self._config.final_epsilon - 1), q_values.argmax(axis=2)
+        explores = random.random(best.shape) < epsilon
+        return self.to_actions(np.where(explores, random.integers(self.options, size=best.shape), best))
