@@ -71,14 +71,15 @@ class DDPG(OffPolicyAgent):
         for critic, _, optimizer in self.critics:
             predicted = self.q(critic, batch.observation, batch.action, batch.next_observation)
             optimizer.zero_grad()
-            self.td_loss(predicted, target).backward()
+            self.td_loss(predicted, target).backward()  # type: ignore[no-untyped-call]
             optimizer.step()
         if self.updates % config.actor_delay:
             return
 
         # 2. Raise Q through the actor. The critic's own gradient is not needed.
+        loss = self.actor_loss(batch)
         self.actor_optimizer.zero_grad()
-        self.actor_loss(batch).backward(inputs=self.actor_optimizer.parameters)
+        loss.backward(inputs=self.actor_optimizer.parameters)  # type: ignore[no-untyped-call]
         self.actor_optimizer.step()
         if self.policy is not self.actor:
             self.policy.soft_update(self.actor, config.policy_rate)

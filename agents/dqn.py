@@ -57,7 +57,7 @@ class DQN(OffPolicyAgent):
                 value = self.q_values(self.target, ahead).amax(dim=2).mean(dim=1)
         predicted = self.q(self.network, batch.observation, batch.action)
         self.optimizer.zero_grad()
-        self.td_loss(predicted, self.td_target(batch, value)).backward()
+        self.td_loss(predicted, self.td_target(batch, value)).backward()  # type: ignore[no-untyped-call]
         if config.max_gradient_norm:
             self.network.clip_grad_norm(config.max_gradient_norm)
         self.optimizer.step()

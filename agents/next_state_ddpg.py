@@ -38,6 +38,6 @@ class NextStateDDPG(DDPG):
     def update(self, batch: Batch[Tensor]) -> None:
         loss = functional.mse_loss(self.predict(batch.observation, batch.action), batch.next_observation)
         self.model_optimizer.zero_grad()
-        loss.backward()
+        loss.backward()  # type: ignore[no-untyped-call]
         self.model_optimizer.step()
         super().update(batch)

@@ -25,6 +25,8 @@ from reacharm.agents.registry import AGENTS, agent_class
 from reacharm.agents.td3 import TD3
 from reacharm.common.errors import InputError
 from reacharm.common.processor import favours_onednn
+from reacharm.experiments.exporting.actors import traced_action
+from reacharm.experiments.exporting.tracing import Traced
 from reacharm.experiments.gymnasium_problem import ReplayableEnvs, WellTyped
 from reacharm.experiments.loop import Loop
 
@@ -273,6 +275,14 @@ def test_layer_norm_is_in_the_critics_alone():
     agent = TD3(TD3.Config(hidden=(4, 4), layer_norm=True), Setup(space, space))
     networks = agent.actor, agent.critic, agent.twin, agent.target_twin
     assert [str(network).count("LayerNorm") for network in networks] == [0, 2, 2, 2]
+
+
+def test_a_network_with_layer_norm_is_exported_as_it_acts():
+    space, random = Box(-1, 1, (3,), np.float32), np.random.default_rng(0)
+    agent = DQN(DQNConfig(hidden=(8, 8), layer_norm=True), Setup(space, space))
+    agent.set_policy({"weights": random.normal(size=len(agent.network.weights))})
+    observations = random.normal(size=(50, 3)).astype(np.float32)
+    np.testing.assert_array_equal(traced_action(agent, Traced(observations)).sample, agent.act(observations))
 
 
 def test_bfloat16_learns_near_float32_and_acts_in_it():

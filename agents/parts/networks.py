@@ -4,7 +4,7 @@ On networks this small, the cost of each call outweighs the arithmetic. So the p
 vector, and an optimizer step or a soft update is one call however many layers there are.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import torch
@@ -27,6 +27,8 @@ class Linear(nn.Module):
 
 
 class MLP(nn.Module):
+    __call__: Callable[..., Tensor]
+
     def __init__(
         self, sizes: Sequence[int], random: Generator, layer_norm: bool, bfloat16: bool, device: str = "cpu"
     ) -> None:
@@ -34,7 +36,8 @@ class MLP(nn.Module):
         super().__init__()
         *hidden, last = (Linear(*shape, random) for shape in pairwise(sizes))
         self.layers, self._bfloat16 = nn.Sequential(), bfloat16
-        self._hidden, self._last = [], (last.matrix, last.bias)
+        self._hidden: list[tuple[Tensor, Tensor, nn.LayerNorm | None]] = []
+        self._last = last.matrix, last.bias
         for linear in hidden:
             norm = nn.LayerNorm(len(linear.bias)) if layer_norm else None
             self.layers.extend([linear, norm, nn.ReLU()] if norm else [linear, nn.ReLU()])
@@ -78,9 +81,10 @@ class MLP(nn.Module):
         self._flatten()  # a deep copy has separate parameters
 
     def _flatten(self) -> None:
+        """Runs store `weights`: layer by layer, a matrix (inputs, outputs) and then a bias."""
         self.weights = nn.utils.parameters_to_vector(self.parameters()).detach()
         self.gradient = torch.zeros_like(self.weights)
         nn.utils.vector_to_parameters(self.weights, self.parameters())
-        gradients = self.gradient.split([parameter.numel() for parameter in self.parameters()])
+        gradients = torch.split(self.gradient, [parameter.numel() for parameter in self.parameters()])
         for parameter, gradient in zip(self.parameters(), gradients, strict=True):
             parameter.grad = gradient.view_as(parameter)

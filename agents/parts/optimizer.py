@@ -18,7 +18,7 @@ class AdamW:
         self.lr = self.initial_lr = lr
         self.parameters, self.zero_grad = list(network.parameters()), network.zero_grad
         self._network = network
-        self._options = _USUAL | {"beta1": config.momentum, "weight_decay": config.weight_decay}
+        self._options: State = _USUAL | {"beta1": config.momentum, "weight_decay": config.weight_decay}
         self._mean, self._square = torch.zeros_like(network.weights), torch.zeros_like(network.weights)
         self._steps = network.weights.new_zeros(())
 
