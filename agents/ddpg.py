@@ -68,10 +68,13 @@ class DDPG(OffPolicyAgent):
         # 1. Fit the critic to r + γ·Q'(s', μ'(s')).
         with torch.no_grad():
             target = self.td_target(batch, self.next_value(batch.next_observation))
+        losses = []
         for critic, _, optimizer in self.critics:
             predicted = self.q(critic, batch.observation, batch.action, batch.next_observation)
+            losses.append(self.td_loss(predicted, target))
             optimizer.zero_grad()
-            self.td_loss(predicted, target).backward()  # type: ignore[no-untyped-call]
+        torch.autograd.backward(losses)  # each loss.backward(), in one pass
+        for _, _, optimizer in self.critics:
             optimizer.step()
         if self.updates % config.actor_delay:
             return

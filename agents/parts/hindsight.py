@@ -19,7 +19,7 @@ class Goals(Protocol):
 
 
 def relabel(goals: Goals, before: Array, after: Array, later: Array) -> tuple[Array, Array, Array, Flags]:
-    """Judge windows of steps again, as if their goal had been what was achieved `later` (rows, width).
+    """Score windows of steps again, as if their goal had been what was achieved `later` (rows, width).
 
     `before` (rows, width) is the moment before each window, and `after` (rows, steps, width) follows
     each of its steps. Returns the first observation, the goal, and each step's reward and terminated flag.
