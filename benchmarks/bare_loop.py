@@ -10,7 +10,7 @@ from typing import Any
 from unittest.mock import patch
 
 from reacharm.robot import simulator
-from reacharm.robot.bullet import pybullet
+from reacharm.robot.simulator.bullet import pybullet
 
 Call = Callable[[], object]
 

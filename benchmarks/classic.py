@@ -6,7 +6,7 @@ from runs import each, options, print_table, train_rows
 
 from reacharm.envs.judge import REST_SPEED
 from reacharm.experiments import load_policy
-from reacharm.experiments.problem import EVALUATION_SEED
+from reacharm.experiments.problems.problem import EVALUATION_SEED
 
 CLASSIC = "--preset classic --bfloat16"
 PLAIN = f"{CLASSIC} --reward distance"

@@ -11,7 +11,7 @@ import mujoco
 import numpy as np
 
 from reacharm.experiments import load_policy
-from reacharm.experiments.problem import EVALUATION_SEED
+from reacharm.experiments.problems.problem import EVALUATION_SEED
 
 
 def success_rate(run, episodes=1000, vary=None):

@@ -18,23 +18,23 @@ import psutil
 import tyro
 from PIL import Image
 
-from reacharm.experiments.encoding import FRAME_RATE, write_video
-from reacharm.experiments.trajectories import Trajectories
-from reacharm.experiments.video import VideoConfig, record_video
+from reacharm.envs.trajectories import Trajectories
+from reacharm.experiments.video.encoding import FRAME_RATE, write_video
+from reacharm.experiments.video.film import VideoConfig, record_video
 from reacharm.robot.arm import Arm
-from reacharm.robot.bullet import Client, pybullet
-from reacharm.robot.camera import SUPERSAMPLING, Camera, Frame
 from reacharm.robot.config import ArmConfig
-from reacharm.robot.lens import Lens
 from reacharm.robot.loading import load_arm
-from reacharm.robot.puppet import Puppet
+from reacharm.robot.rendering.camera import SUPERSAMPLING, Camera, Frame
+from reacharm.robot.rendering.camera_model import Lens
+from reacharm.robot.rendering.visual_model import Puppet
+from reacharm.robot.simulator.bullet import Client, pybullet
 
 PERIOD, SECONDS = 0.02, 3.0
 
 
 def motions(arm: Arm, episodes: int, settling: bool) -> Trajectories:
     """Like a trained policy, the arm arrives in about a second; like an untrained one, it never rests."""
-    starts, goals = arm.random_poses(2 * episodes).reshape(2, episodes, 1, -1)
+    starts, goals = arm.random_configurations(2 * episodes).reshape(2, episodes, 1, -1)
     times = np.arange(round(SECONDS / PERIOD) + 1)[:, None] * PERIOD
     left = (1 + 9 * times) * np.exp(-9 * times) if settling else 1 - times / SECONDS
     q = goals + left * (starts - goals)

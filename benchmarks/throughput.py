@@ -33,11 +33,11 @@ from reacharm.common.workers import Host, hosts, usable_cores
 from reacharm.envs.controller import Controller
 from reacharm.envs.vector import ReachVectorEnv
 from reacharm.experiments.classical import Classical
-from reacharm.experiments.loop import Loop
-from reacharm.experiments.plan import Plan, make_plan
+from reacharm.experiments.jobs.timed_run import with_run
 from reacharm.experiments.policy import ArmPolicy
-from reacharm.experiments.reach_problem import ReachProblem
-from reacharm.experiments.timed_run import with_run
+from reacharm.experiments.problems.arm_problem import ReachProblem
+from reacharm.experiments.runs.plan import Plan, make_plan
+from reacharm.experiments.training.loop import Loop
 
 Row = tuple[str, str, Floats]
 """What is measured, what against, and both rates a second in each turn (turns, 2)."""

@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from reacharm.common.errors import InputError, unknown_name
+from reacharm.common.user_code import name_of
 from reacharm.envs.config import TaskConfig
 from reacharm.envs.rewards import Reward
 from reacharm.envs.scaling import check_can_hold, fit_task
@@ -33,8 +34,3 @@ def read_arguments(settings: dict[str, Any]) -> tuple[Arm, TaskConfig, Reward | 
     arm = load_arm(ArmConfig.parse(settings))
     check_can_hold(task := fit_task(task, arm), arm)
     return arm, task, reward
-
-
-def name_of(own: object) -> str:
-    """How a run records a user's function or class. The prefix keeps it apart from our own names."""
-    return f"custom:{getattr(own, '__name__', type(own).__name__)}"

@@ -14,7 +14,7 @@ from reacharm.envs.config import LOOK_AHEAD, PERIOD, TaskConfig
 from reacharm.envs.planning.guide import Guide
 from reacharm.envs.scaling import fit_task
 from reacharm.robot.arm import Arm
-from reacharm.robot.vectors import compiled
+from reacharm.robot.mechanics.vectors import compiled
 
 OBSERVATION_LIMIT = 5.0
 SERVO_PACE = 1.25

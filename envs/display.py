@@ -10,8 +10,8 @@ from reacharm.envs.obstacles import Obstacle
 from reacharm.robot.arm import Arm
 
 if TYPE_CHECKING:
-    from reacharm.robot.camera import Camera
-    from reacharm.robot.window import Window
+    from reacharm.robot.rendering.camera import Camera
+    from reacharm.robot.rendering.window import Window
 
 METADATA: dict[str, Any] = {"render_modes": ["rgb_array", "human"], "render_fps": round(1 / PERIOD)}
 
@@ -30,7 +30,7 @@ class Display:
         if self._mode != "rgb_array":
             return None
         if self._camera is None:
-            from reacharm.robot.camera import Camera
+            from reacharm.robot.rendering.camera import Camera
 
             self._camera = Camera(self._arm, obstacles=self._obstacles)
         return self._camera.render(q, target)
@@ -40,7 +40,7 @@ class Display:
         if self._mode != "human":
             return
         if self._window is None:
-            from reacharm.robot.window import Window
+            from reacharm.robot.rendering.window import Window
 
             self._window = Window(self._arm, PERIOD, self._obstacles)
         self._window.show(q, target)

@@ -11,8 +11,8 @@ from reacharm.common.errors import InputError, unknown_name
 from reacharm.envs.checks import finite_array
 from reacharm.envs.controller import Controller, Measurement, Steering, length_of
 from reacharm.envs.rewards import REWARDS, Outcome, Reward
-from reacharm.robot.orientation import angle_between
-from reacharm.robot.vectors import compiled
+from reacharm.robot.mechanics.orientation import angle_between
+from reacharm.robot.mechanics.vectors import compiled
 
 REST_SPEED = 0.1
 """Metres a second below which the tip is at rest."""

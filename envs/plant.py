@@ -6,9 +6,9 @@ from reacharm.common.arrays import Array, Flags, Floats
 from reacharm.common.state import State
 from reacharm.envs.config import PERIOD, TaskConfig
 from reacharm.envs.variation import Vary
-from reacharm.robot.arm import Arm, Deviation
+from reacharm.robot.arm import Arm, Perturbation
 from reacharm.robot.simulator import Simulator
-from reacharm.robot.varied_simulator import VariedSimulator
+from reacharm.robot.simulator.randomized import RandomizedSimulator
 
 
 class Plant:
@@ -56,7 +56,7 @@ class VariedPlant(Plant):
 
     def __init__(self, arm: Arm, config: TaskConfig, randoms: list[np.random.Generator]) -> None:
         """`randoms` is the task's list, with a stream for each arm."""
-        self._varied = VariedSimulator(arm, PERIOD, [obstacle.shape for obstacle in config.obstacles])
+        self._varied = RandomizedSimulator(arm, PERIOD, [obstacle.shape for obstacle in config.obstacles])
         super().__init__(self._varied, config)
         self._vary, self._randoms = config.vary or Vary(), randoms
         count, joints = len(randoms), arm.joint_count
@@ -114,4 +114,4 @@ class VariedPlant(Plant):
         self._randoms[index].standard_normal(out=self._state["misreading"][index])
 
     def _tell_simulator(self, index: int) -> None:
-        self._varied.vary(index, Deviation(*(self._state[name][index] for name in Deviation._fields)))
+        self._varied.vary(index, Perturbation(*(self._state[name][index] for name in Perturbation._fields)))

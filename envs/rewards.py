@@ -8,7 +8,7 @@ import numpy as np
 from reacharm.common.arrays import Flags, Floats
 from reacharm.envs.config import LOOK_AHEAD, Scales
 from reacharm.envs.controller import length_of
-from reacharm.robot.vectors import compiled
+from reacharm.robot.mechanics.vectors import compiled
 
 CONTACT_PENALTY, JITTER_PENALTY = 0.1, 0.04
 

@@ -12,8 +12,8 @@ from reacharm.envs.checks import per_joint
 from reacharm.envs.config import PERIOD, Scales, TaskConfig
 from reacharm.envs.variation import Vary
 from reacharm.robot.arm import Arm
-from reacharm.robot.dynamics import GRAVITY
 from reacharm.robot.loading.limits import TOLERATED_OVERLOAD
+from reacharm.robot.mechanics.dynamics import GRAVITY
 
 RANGE_FRACTION = 0.9
 """Starts and targets come from this middle part of each joint's range."""

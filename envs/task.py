@@ -17,8 +17,8 @@ from reacharm.envs.planning.guide import Guide
 from reacharm.envs.plant import Plant, VariedPlant
 from reacharm.envs.rewards import Reward
 from reacharm.robot.arm import Arm
+from reacharm.robot.mechanics.vectors import compiled
 from reacharm.robot.simulator import Simulator
-from reacharm.robot.vectors import compiled
 
 RESET_OPTIONS = ("q", "qd", "target", "path")
 _TRIES = 30

@@ -5,24 +5,24 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from reacharm.experiments.comparison.race import compare
-    from reacharm.experiments.evaluation import evaluate
+    from reacharm.experiments.evaluation.evaluate import evaluate
     from reacharm.experiments.exporting.writer import export
     from reacharm.experiments.policy import load_policy
-    from reacharm.experiments.recording import record
-    from reacharm.experiments.training import resume, train
+    from reacharm.experiments.training.train import resume, train
     from reacharm.experiments.tuning.search import tune
+    from reacharm.experiments.video.recording import record
 
 __all__ = ["compare", "evaluate", "export", "load_policy", "record", "resume", "train", "tune"]
 
 # Each is imported on first use, so that `--help` and the workers start quickly.
 _MODULES = {
     "compare": "comparison.race",
-    "evaluate": "evaluation",
+    "evaluate": "evaluation.evaluate",
     "export": "exporting.writer",
     "load_policy": "policy",
-    "record": "recording",
-    "resume": "training",
-    "train": "training",
+    "record": "video.recording",
+    "resume": "training.train",
+    "train": "training.train",
     "tune": "tuning.search",
 }
 

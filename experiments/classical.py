@@ -16,7 +16,7 @@ from reacharm.common.errors import InputError
 from reacharm.common.state import State
 from reacharm.envs.config import PERIOD
 from reacharm.envs.controller import OBSERVATION_LIMIT, SERVO_PACE
-from reacharm.experiments.plan import Plan
+from reacharm.experiments.runs.plan import Plan
 
 # Places in `Controller.observe`, in blocks of one number for each joint. Only a moving goal has a speed.
 _POSITION, _SPEED, _ERROR, _GOAL_SPEED, _LEAD = 0, 1, 2, 6, 8

@@ -13,10 +13,10 @@ from reacharm.common.errors import InputError
 from reacharm.envs.checks import checked_target, plausible_speeds, within_limits
 from reacharm.envs.config import PERIOD
 from reacharm.envs.controller import Controller
-from reacharm.experiments.gymnasium_problem import make_env
-from reacharm.experiments.plan import OwnCode
-from reacharm.experiments.run_folder import open_run
-from reacharm.experiments.workbench import trained_agent
+from reacharm.experiments.problems.gymnasium_problem import make_env
+from reacharm.experiments.problems.runner import trained_agent
+from reacharm.experiments.runs.folder import open_run
+from reacharm.experiments.runs.plan import OwnCode
 
 _SLACK = 0.15  # of a joint's range: an impact or a soft stop lets it pass its limit
 _TOUCHING = 5e-4  # metres of overlap, within which a reading may just be noisy
@@ -106,7 +106,7 @@ class ArmPolicy:
 
     def _warm_up(self) -> None:
         """Compiled code loads on its first call, which would overrun a period."""
-        q = self.arm.random_poses(1)
+        q = self.arm.random_configurations(1)
         self._step(q, np.zeros_like(q), self._controller.first_memory(q))
         self._guide.planner.is_passable(q[0], q[0])
         self.arm.inverse_kinematics(np.zeros(3), q)

@@ -13,16 +13,16 @@ from numpy.typing import ArrayLike
 
 from reacharm.common.arrays import Floats
 from reacharm.common.errors import InputError
-from reacharm.robot import drive, dynamics, kinematics, orientation
 from reacharm.robot.bodies import attach, weld
 from reacharm.robot.description import Description, Link
-from reacharm.robot.inverse_kinematics import move_tip_to
+from reacharm.robot.mechanics import drive, dynamics, kinematics, orientation
+from reacharm.robot.mechanics.inverse_kinematics import move_tip_to
 
 _LEVER = 0.25
 """To inverse kinematics, a radian of the tip's orientation counts as this part of the reach."""
 
 
-class Deviation(NamedTuple):
+class Perturbation(NamedTuple):
     """How a real arm differs from its file."""
 
     mass: Floats
@@ -66,21 +66,21 @@ class Arm:
         limits = zip(self.effort, self.speed, self.damping, self.friction, *self.stops, strict=True)
         self._drives = np.array(list(limits), drive.DRIVE)
 
-    def varied(self, deviation: Deviation) -> Arm:
+    def perturbed(self, perturbation: Perturbation) -> Arm:
         """A twin with other dynamics. Its `description` and `bodies` are still the file's."""
         twin = copy(self)
         twin.body_table = table = self.body_table.copy()
-        table["mass"][1:] *= deviation.mass
-        table["inertia"][1:] *= deviation.mass[:, None, None]
+        table["mass"][1:] *= perturbation.mass
+        table["inertia"][1:] *= perturbation.mass[:, None, None]
         index, point = self._tip
         carrier = Link("", table["mass"][index], table["center"][index], table["inertia"][index])
-        loaded = attach(carrier, Link("", deviation.payload, point), np.eye(4))
+        loaded = attach(carrier, Link("", perturbation.payload, point), np.eye(4))
         for name in ("mass", "center", "inertia"):
             table[name][index] = getattr(loaded, name)
         twin._drives = drives = self._drives.copy()
-        drives["effort"] = twin.effort = self.effort * deviation.strength
-        drives["damping"] = twin.damping = self.damping * deviation.damping
-        drives["friction"] = twin.friction = (self.friction + deviation.friction).clip(0)
+        drives["effort"] = twin.effort = self.effort * perturbation.strength
+        drives["damping"] = twin.damping = self.damping * perturbation.damping
+        drives["friction"] = twin.friction = (self.friction + perturbation.friction).clip(0)
         return twin
 
     # Joint space
@@ -90,7 +90,7 @@ class Arm:
         margin = np.where(self.continuous, 0.0, (1 - fraction) / 2 * (self.upper - self.lower))
         return np.array([self.lower + margin, self.upper - margin])
 
-    def random_poses(self, count: int, seed: int = 0) -> Floats:
+    def random_configurations(self, count: int, seed: int = 0) -> Floats:
         """Poses (count, joints) over the whole range, whether or not they collide."""
         return np.random.default_rng(seed).uniform(self.lower, self.upper, (count, self.joint_count))
 
@@ -162,7 +162,7 @@ class Arm:
     @cached_property
     def workspace(self) -> Floats:
         """Tip positions (4096, 3) over the whole range of the joints."""
-        return self.forward_kinematics(self.random_poses(4096))
+        return self.forward_kinematics(self.random_configurations(4096))
 
     @cached_property
     def reach(self) -> float:

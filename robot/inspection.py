@@ -98,7 +98,7 @@ def save_picture(arm: Arm, path: Path) -> None:
     """Draw the arm slightly bent, with its tip, dots over its workspace, the world's axes and gravity."""
     from PIL import Image
 
-    from reacharm.robot.camera import Camera, CameraConfig  # slow to import
+    from reacharm.robot.rendering.camera import Camera, CameraConfig  # slow to import
 
     poses = _free_poses(arm, 2000)
     span = arm.upper - arm.lower
@@ -142,12 +142,12 @@ def _placeholders(arm: Arm) -> list[str]:
 
 
 def _moves_tip(arm: Arm) -> list[bool]:
-    speeds = np.linalg.norm(arm.jacobian(arm.random_poses(50)), axis=1).max(axis=0)
+    speeds = np.linalg.norm(arm.jacobian(arm.random_configurations(50)), axis=1).max(axis=0)
     return [bool(speed > 1e-4 * arm.reach) for speed in speeds]
 
 
 def _free_poses(arm: Arm, tries: int) -> Floats:
-    poses = arm.random_poses(tries)
+    poses = arm.random_configurations(tries)
     with closing(Simulator(arm)) as simulator:
         return poses[[not simulator.collides(q[None]) for q in poses]]
 

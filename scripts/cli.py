@@ -12,7 +12,7 @@ from importlib.metadata import version
 from reacharm.common.errors import InputError, RunError, printable, unknown_name
 from reacharm.common.files import reopen_closed_streams
 from reacharm.common.startup import collect_garbage_seldom
-from reacharm.experiments.interrupts import raised_signals
+from reacharm.experiments.training.interrupts import raised_signals
 
 COMMANDS = {
     "train": "Train an arm to reach, then evaluate and film it.",

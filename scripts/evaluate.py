@@ -4,9 +4,9 @@ import json
 import sys
 from contextlib import redirect_stdout
 
-from reacharm.experiments import robustness
-from reacharm.experiments.evaluation import EvaluateOptions, default_out, evaluate
-from reacharm.experiments.results import describe
+from reacharm.experiments.evaluation import robustness
+from reacharm.experiments.evaluation.evaluate import EvaluateOptions, default_out, evaluate
+from reacharm.experiments.evaluation.results import describe
 from reacharm.scripts.cli import run
 from reacharm.scripts.options import Parser
 

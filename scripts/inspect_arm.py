@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 
 from reacharm.common.errors import InputError
-from reacharm.experiments.config_file import read_config_file
+from reacharm.experiments.runs.config_file import read_config_file
 from reacharm.robot.config import ArmConfig
 from reacharm.robot.inspection import report, save_picture
 from reacharm.robot.loading import load_arm

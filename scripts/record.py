@@ -2,7 +2,7 @@
 
 import os
 
-from reacharm.experiments.recording import RecordOptions, record
+from reacharm.experiments.video.recording import RecordOptions, record
 from reacharm.scripts.cli import run
 from reacharm.scripts.options import Parser
 

@@ -7,7 +7,7 @@ from contextlib import redirect_stdout
 from reacharm import experiments
 from reacharm.agents.registry import AGENTS
 from reacharm.envs.config import TaskConfig
-from reacharm.experiments.config import RunConfig
+from reacharm.experiments.runs.config import RunConfig
 from reacharm.robot.config import ArmConfig
 from reacharm.scripts.cli import run
 from reacharm.scripts.options import Parser
@@ -42,7 +42,7 @@ def main(arguments: list[str]) -> None:
         else:
             trained = experiments.train(**given)
 
-    from reacharm.experiments.results import describe
+    from reacharm.experiments.evaluation.results import describe
 
     if as_json:
         print(json.dumps(trained.result, indent=2))

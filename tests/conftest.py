@@ -21,16 +21,16 @@ def run(shared_run, tmp_path):
 @pytest.fixture
 def no_curves(shared_run, monkeypatch):
     """Drawing them takes longer than a tiny run's training. The shared run, made first, has them."""
-    monkeypatch.setattr("reacharm.experiments.figures.plot_learning_curves", lambda *_: None)
+    monkeypatch.setattr("reacharm.experiments.evaluation.figures.plot_learning_curves", lambda *_: None)
 
 
 @pytest.fixture
 def many_cores(monkeypatch):
     """Start as many workers as a test asks for, whatever this machine has."""
-    monkeypatch.setattr("reacharm.experiments.workbench.usable_cores", lambda: 8)
+    monkeypatch.setattr("reacharm.experiments.problems.runner.usable_cores", lambda: 8)
 
 
 @pytest.fixture
 def one_core(monkeypatch):
     """Start no workers, which take longer to start than a tiny run does to finish."""
-    monkeypatch.setattr("reacharm.experiments.workbench.usable_cores", lambda: 1)
+    monkeypatch.setattr("reacharm.experiments.problems.runner.usable_cores", lambda: 1)

@@ -7,7 +7,7 @@ import numpy as np
 import pinocchio as pin
 from scipy.integrate import solve_ivp
 
-from reacharm.robot.urdf_writer import write_urdf
+from reacharm.robot.files.urdf_writer import write_urdf
 
 
 class Reference:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reacharm.experiments.trajectories import Trajectories
+from reacharm.envs.trajectories import Trajectories
 
 
 def scripted_episodes(arm, starts, goals, seconds=3.0, period=0.02):

@@ -27,8 +27,8 @@ from reacharm.common.errors import InputError
 from reacharm.common.processor import favours_onednn
 from reacharm.experiments.exporting.actors import traced_action
 from reacharm.experiments.exporting.tracing import Traced
-from reacharm.experiments.gymnasium_problem import ReplayableEnvs, WellTyped
-from reacharm.experiments.loop import Loop
+from reacharm.experiments.problems.gymnasium_problem import ReplayableEnvs, WellTyped
+from reacharm.experiments.training.loop import Loop
 
 torch.set_num_threads(1)
 

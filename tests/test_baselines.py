@@ -13,7 +13,7 @@ from reacharm.agents.baselines.config import SB3DDPGConfig
 from reacharm.agents.registry import AGENTS, agent_class
 from reacharm.common.errors import InputError, RunError
 from reacharm.experiments import evaluate, load_policy, train
-from reacharm.experiments.monitor import kept_policy, read_metrics
+from reacharm.experiments.training.monitor import kept_policy, read_metrics
 
 BASELINES = [name for name in AGENTS if name.startswith("sb3-")]
 SPACE, ENVS = Box(-1, 1, (1,)), 8

@@ -13,12 +13,12 @@ from scipy.spatial.transform import Rotation
 from reacharm.common.errors import InputError
 from reacharm.envs.obstacles import Obstacle
 from reacharm.robot.arm import Arm
-from reacharm.robot.bullet import Client, pybullet
-from reacharm.robot.camera import SUPERSAMPLING, Camera, CameraConfig
 from reacharm.robot.config import ArmConfig
 from reacharm.robot.description import Description, Joint, Link, Shape
 from reacharm.robot.loading import load_arm
-from reacharm.robot.window import Window, _Scene
+from reacharm.robot.rendering.camera import SUPERSAMPLING, Camera, CameraConfig
+from reacharm.robot.rendering.window import Window, _Scene
+from reacharm.robot.simulator.bullet import Client, pybullet
 
 SMALL = CameraConfig(width=240, height=180, pitch=20)
 POSE = (0.6, 0.7, 0.9)
@@ -128,7 +128,7 @@ def test_a_level_planar_arm_is_seen_from_higher_up():
 def test_cropping_loses_none_of_the_arm(arm, monkeypatch):
     cropped, whole = Camera(green(arm), SMALL), Camera(green(arm), SMALL)
     monkeypatch.setattr(whole.lens, "box_around", lambda *_, **__: (0, 0, *whole.lens.size))
-    for q in arm.random_poses(4):
+    for q in arm.random_configurations(4):
         assert (green_pixels(cropped.render(q)) != green_pixels(whole.render(q))).sum() <= 2
 
 
@@ -293,7 +293,8 @@ def test_a_window_with_no_display_is_an_error_and_not_a_crash(arm, monkeypatch, 
 
 def test_pictures_need_no_torch_and_no_pyplot():
     code = (
-        "import sys, reacharm.experiments.video, reacharm.experiments.figures, reacharm.robot.window;"
+        "import sys, reacharm.experiments.video.film, reacharm.experiments.evaluation.figures;"
+        "import reacharm.robot.rendering.window;"
         "sys.exit('torch' in sys.modules or 'matplotlib.pyplot' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -20,9 +20,9 @@ from run_helpers import PATIENCE, PENDULUM, ROOT, TINY, assert_refused, flags, r
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from reacharm.experiments import load_policy
-from reacharm.experiments.monitor import read_metrics
-from reacharm.experiments.problem import EVALUATION_SEED
-from reacharm.experiments.progress import ProgressBar
+from reacharm.experiments.problems.problem import EVALUATION_SEED
+from reacharm.experiments.training.monitor import read_metrics
+from reacharm.experiments.training.progress import ProgressBar
 from reacharm.scripts.cli import COMMANDS
 
 pytestmark = pytest.mark.usefixtures("one_core")

@@ -13,14 +13,15 @@ import pytest
 from reacharm.agents.agent import Agent
 from reacharm.common.errors import InputError, RunError
 from reacharm.common.state import save_state
-from reacharm.experiments import compare, timed_run
+from reacharm.experiments import compare
 from reacharm.experiments.comparison import entries, tables
 from reacharm.experiments.comparison.same_task import scored_task
 from reacharm.experiments.comparison.summary import interquartile_mean
-from reacharm.experiments.monitor import kept_policy, read_metrics
-from reacharm.experiments.plan import make_plan
-from reacharm.experiments.reach_problem import ReachProblem
-from reacharm.experiments.results import write_csv
+from reacharm.experiments.evaluation.results import write_csv
+from reacharm.experiments.jobs import timed_run
+from reacharm.experiments.problems.arm_problem import ReachProblem
+from reacharm.experiments.runs.plan import make_plan
+from reacharm.experiments.training.monitor import kept_policy, read_metrics
 
 ODD_NAME = "=1+$a_b$ <img src=x> & 50%"
 SMALL = {"steps": 64, "validate_every": 32, "validation_episodes": 2, "evaluation_episodes": 4}
@@ -166,7 +167,7 @@ def test_time_to_95_goes_by_evaluation_and_plays_no_more_than_it_must(tmp_path, 
     def bench(*_):
         yield SimpleNamespace(problem=Scripted(), agent=SimpleNamespace(set_policy=policy.update))
 
-    monkeypatch.setattr(timed_run.workbench, "for_playing", bench)
+    monkeypatch.setattr(timed_run.runner, "for_playing", bench)
     assert timed_run.first_to_reach_target(tmp_path, make_plan({"evaluation_episodes": 100}))["steps"] == 3
     assert rounds == [1] + [2] * 10 + [3] * 10
 

@@ -3,8 +3,8 @@
 import pytest
 from run_helpers import TINY, flags, reacharm
 
-from reacharm.experiments.diagnosis import diagnose
-from reacharm.experiments.plan import make_plan
+from reacharm.experiments.runs.plan import make_plan
+from reacharm.experiments.training.diagnosis import diagnose
 
 FAILED = {"success_rate": 0.1, "success_rate_5cm": 0.2, "contact_rate": 0.0}
 

@@ -22,9 +22,11 @@ import pytest
 from run_helpers import ROOT, reacharm
 
 from reacharm.common.settings import Settings
-from reacharm.experiments import executors, jobs, presets, recording
-from reacharm.experiments.plan import make_plan
-from reacharm.experiments.video import VideoConfig, record_video
+from reacharm.experiments.jobs import executors
+from reacharm.experiments.recipes import presets
+from reacharm.experiments.runs.plan import make_plan
+from reacharm.experiments.video import recording
+from reacharm.experiments.video.film import VideoConfig, record_video
 
 pytestmark = pytest.mark.usefixtures("no_curves", "one_core")
 
@@ -61,9 +63,9 @@ def small_budgets(monkeypatch, tmp_path):
 
     def run_job_here(job, _):
         with tempfile.TemporaryDirectory() as scratch:
-            jobs.unpack(job.files, folder := Path(scratch, "run"))
+            job.unpack(job.files, folder := Path(scratch, "run"))
             pickle.loads(job.work)(folder, time.monotonic())
-            return jobs.pack(folder)
+            return job.pack(folder)
 
     monkeypatch.setattr(Settings, "parse", classmethod(parse_small))
     monkeypatch.setattr(executors, "run_job", run_job_here)

@@ -12,10 +12,12 @@ from run_helpers import assert_refused, contents, reacharm
 from scipy.stats import binomtest
 
 from reacharm.common.errors import InputError
-from reacharm.experiments import evaluate, load_policy, record, recording, results
-from reacharm.experiments.plan import make_plan
-from reacharm.experiments.problem import EVALUATION_SEED
-from reacharm.experiments.trajectories import Trajectories
+from reacharm.envs.trajectories import Trajectories
+from reacharm.experiments import evaluate, load_policy, record
+from reacharm.experiments.evaluation import results
+from reacharm.experiments.problems.problem import EVALUATION_SEED
+from reacharm.experiments.runs.plan import make_plan
+from reacharm.experiments.video import recording
 
 pytestmark = pytest.mark.usefixtures("one_core")
 

@@ -12,8 +12,8 @@ import pytest
 
 from reacharm.common.errors import InputError, RunError
 from reacharm.common.workers import usable_cores
-from reacharm.experiments.executors import ExecutorOptions, as_finished, open_executor
-from reacharm.experiments.jobs import Job, JobFailed, unpack
+from reacharm.experiments.jobs.executors import ExecutorOptions, as_finished, open_executor
+from reacharm.experiments.jobs.job import Job, JobFailed, unpack
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads the cores that a process is pinned to")
 

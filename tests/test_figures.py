@@ -6,8 +6,8 @@ from scripted_episodes import scripted_episodes
 
 from reacharm.common.errors import InputError
 from reacharm.envs.obstacles import Obstacle
-from reacharm.experiments import figures
-from reacharm.experiments.figures import plot_learning_curves, plot_misses, plot_rollout
+from reacharm.experiments.evaluation import figures
+from reacharm.experiments.evaluation.figures import plot_learning_curves, plot_misses, plot_rollout
 from reacharm.robot.arm import Arm
 from reacharm.robot.config import ArmConfig
 from reacharm.robot.loading import load_arm
@@ -22,7 +22,7 @@ def arm():
 
 @pytest.fixture
 def episodes(arm):
-    return scripted_episodes(arm, arm.random_poses(4, seed=1), arm.random_poses(4, seed=2))
+    return scripted_episodes(arm, arm.random_configurations(4, seed=1), arm.random_configurations(4, seed=2))
 
 
 @pytest.fixture

@@ -9,10 +9,10 @@ import pytest
 from run_helpers import ROOT
 
 from reacharm.experiments import evaluate, load_policy, record, resume
-from reacharm.experiments.monitor import read_metrics
-from reacharm.experiments.old_runs import BEFORE_THEY_EXISTED
-from reacharm.experiments.plan import OwnCode, make_plan
-from reacharm.experiments.run_folder import open_run
+from reacharm.experiments.runs.folder import open_run
+from reacharm.experiments.runs.old_runs import BEFORE_THEY_EXISTED
+from reacharm.experiments.runs.plan import OwnCode, make_plan
+from reacharm.experiments.training.monitor import read_metrics
 
 pytestmark = pytest.mark.usefixtures("one_core")
 
@@ -45,7 +45,7 @@ def test_its_config_means_the_same_whether_opened_or_given_to_train(old_run):
 
 
 def test_every_newer_setting_says_what_it_was_before(old_run):
-    """If this fails, give your new setting a row in experiments/old_runs.py."""
+    """If this fails, give your new setting a row in experiments/runs/old_runs.py."""
     then = tomllib.loads((old_run / "config.toml").read_text())
     for section, now in open_run(old_run, OwnCode()).config.tables().items():
         assert now.keys() - then[section].keys() - {"scales"} <= BEFORE_THEY_EXISTED.get(section, {}).keys()

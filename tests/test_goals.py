@@ -13,9 +13,9 @@ from run_helpers import assert_refused, learned, reacharm, tiny_run
 from reacharm.common.errors import InputError
 from reacharm.envs.obstacles import SCENES, Obstacle
 from reacharm.envs.single import ReachEnv
+from reacharm.envs.trajectories import Trajectories
 from reacharm.experiments import load_policy, resume, train
-from reacharm.experiments.learning import Learning
-from reacharm.experiments.trajectories import Trajectories
+from reacharm.experiments.training.learning import Learning
 from reacharm.robot.config import ArmConfig
 from reacharm.robot.loading import load_arm
 from reacharm.robot.simulator import Simulator

@@ -12,11 +12,11 @@ from reacharm.agents.registry import AGENTS
 from reacharm.common.errors import InputError
 from reacharm.envs.config import TaskConfig
 from reacharm.experiments import train
-from reacharm.experiments.config import RunConfig
-from reacharm.experiments.evaluation import EvaluateOptions
-from reacharm.experiments.plan import OwnCode, make_plan
-from reacharm.experiments.recording import RecordOptions
-from reacharm.experiments.run_folder import open_run
+from reacharm.experiments.evaluation.evaluate import EvaluateOptions
+from reacharm.experiments.runs.config import RunConfig
+from reacharm.experiments.runs.folder import open_run
+from reacharm.experiments.runs.plan import OwnCode, make_plan
+from reacharm.experiments.video.recording import RecordOptions
 
 pytestmark = pytest.mark.usefixtures("no_curves", "one_core")
 
@@ -152,7 +152,9 @@ def test_defaults_then_derived_then_preset_then_file_then_flags(tmp_path, monkey
     recipe = {"batch_size": 3, "n_steps": 3, "actor_delay": 3}
     monkeypatch.setattr(DDPGConfig, "presets", {"recipe": recipe})
     derived = recipe | {"batch_size": 2, "n_steps": 2, "actor_delay": 2, "replay_size": 2}
-    monkeypatch.setattr("reacharm.experiments.presets.for_arm", lambda *_: {"agent": derived, "run": {}})
+    monkeypatch.setattr(
+        "reacharm.experiments.recipes.presets.for_arm", lambda *_: {"agent": derived, "run": {}}
+    )
     file = config_file(tmp_path, "[run]\npreset = 'recipe'\n[agent]\nbatch_size = 4\nn_steps = 4")
     agent = make_plan({"batch_size": 5}, file).config.agent
     assert (agent.replay_size, agent.actor_delay, agent.n_steps, agent.batch_size) == (2, 3, 4, 5)

@@ -8,9 +8,9 @@ from physics_reference import Reference
 from physics_rigs import run
 from urdf_samples import LIMIT, box, frame, inertial, joint, link, load
 
-from reacharm.robot.arm import Deviation
+from reacharm.robot.arm import Perturbation
 from reacharm.robot.simulator import Simulator
-from reacharm.robot.varied_simulator import VariedSimulator
+from reacharm.robot.simulator.randomized import RandomizedSimulator
 
 START = np.array([[0.5, 0.3]])
 
@@ -60,9 +60,9 @@ def test_it_presses_on_the_floor_without_giving_way(palletiser):
 
 
 def test_the_ballast_does_not_vary_with_the_masses(palletiser):
-    deviation = Deviation(np.full(4, 1.5), 0.0, np.ones(2), np.zeros(2), np.ones(2))
-    heavier, wanted = palletiser.varied(deviation), np.array([[1.0, -1.0]])
-    with closing(VariedSimulator(palletiser, 0.002)) as simulator:
+    deviation = Perturbation(np.full(4, 1.5), 0.0, np.ones(2), np.zeros(2), np.ones(2))
+    heavier, wanted = palletiser.perturbed(deviation), np.array([[1.0, -1.0]])
+    with closing(RandomizedSimulator(palletiser, 0.002)) as simulator:
         simulator.vary(0, deviation)
         _, qd, _ = simulator.step(START, 0 * START, heavier.inverse_dynamics(START, 0 * START, wanted))
     np.testing.assert_allclose(qd / 0.002, wanted, atol=1e-3)

@@ -3,8 +3,8 @@
 import pytest
 
 from reacharm.common.errors import InputError
-from reacharm.experiments.plan import make_plan
-from reacharm.experiments.run_folder import create_run
+from reacharm.experiments.runs.folder import create_run
+from reacharm.experiments.runs.plan import make_plan
 
 
 def test_classic_ddpg_is_the_plain_recipe_on_the_plain_task():

@@ -27,9 +27,10 @@ from run_helpers import (
 
 from reacharm.common.errors import InputError, MachineError
 from reacharm.common.workers import Worker, usable_cores
-from reacharm.experiments import resume, workbench
-from reacharm.experiments.loop import Loop
-from reacharm.experiments.plan import make_plan
+from reacharm.experiments import resume
+from reacharm.experiments.problems import runner
+from reacharm.experiments.runs.plan import make_plan
+from reacharm.experiments.training.loop import Loop
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 WIDE = TINY | {"envs": 17, "steps": 680, "validate_every": 340, "checkpoint_seconds": 0}
@@ -62,7 +63,7 @@ def test_a_containers_quota_limits_the_cores():
 
 @pytest.mark.parametrize(("cores", "threads", "learning", "simulating"), [(2, 1, 1, 1), (2, 8, 2, 0)])
 def test_threads_take_cores_from_the_workers_and_no_more(many_cores, cores, threads, learning, simulating):
-    with workbench.for_training(make_plan({"cores": cores, "threads": threads})) as bench:
+    with runner.for_training(make_plan({"cores": cores, "threads": threads})) as bench:
         assert torch.get_num_threads() == learning
         (shard,) = bench.problem.training_envs()._shards
         assert shard._host is bench.hosts[simulating]

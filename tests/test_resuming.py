@@ -32,10 +32,12 @@ from run_helpers import (
 
 from reacharm.agents.ddpg import DDPG
 from reacharm.common.state import is_finite, load_state, save_state
-from reacharm.experiments import evaluate, learning, resume, run_folder
-from reacharm.experiments.loop import Loop
-from reacharm.experiments.monitor import Monitor, read_metrics
-from reacharm.experiments.reach_problem import ReachProblem
+from reacharm.experiments import evaluate, resume
+from reacharm.experiments.problems.arm_problem import ReachProblem
+from reacharm.experiments.runs import folder as run_folder
+from reacharm.experiments.training import learning
+from reacharm.experiments.training.loop import Loop
+from reacharm.experiments.training.monitor import Monitor, read_metrics
 
 pytestmark = pytest.mark.usefixtures("no_curves", "one_core")
 cloudpickle.register_pickle_by_value(sys.modules[__name__])  # another process cannot import a test

@@ -17,10 +17,11 @@ from matplotlib.font_manager import get_font
 from run_helpers import PATIENCE
 
 from reacharm.common import memory
-from reacharm.experiments import fonts, jobs
-from reacharm.experiments.figures import new_figure
-from reacharm.robot.bullet import Client, pybullet, silenced
+from reacharm.experiments.evaluation.figures import new_figure
+from reacharm.experiments.jobs import job
+from reacharm.experiments.video import fonts
 from reacharm.robot.description import Joint, Link
+from reacharm.robot.simulator.bullet import Client, pybullet, silenced
 
 
 def test_a_callers_bare_pybullet_calls_reach_only_its_own_world():
@@ -72,7 +73,7 @@ def test_a_closed_standard_output_is_no_error():
 
 def test_compiled_code_follows_an_edit_in_another_file_and_needs_no_cache(tmp_path, monkeypatch):
     def result(constant, factor):
-        start = "from reacharm.robot.vectors import compiled\n"
+        start = "from reacharm.robot.mechanics.vectors import compiled\n"
         (tmp_path / "constants.py").write_text(f"CONSTANT = {constant}")
         (tmp_path / "inner.py").write_text(f"{start}@compiled\ndef inner(x): return {factor} * x")
         (tmp_path / "outer.py").write_text(
@@ -97,8 +98,8 @@ def test_a_job_runs_for_a_user_with_no_name(tmp_path, monkeypatch):
     for name in ("LOGNAME", "USER", "LNAME", "USERNAME"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr("pwd.getpwuid", Mock(side_effect=KeyError))
-    job = jobs.Job.of(lambda folder, _: (folder / "done").touch(), tmp_path, cores=1)
-    jobs.unpack(jobs.run_job(job), tmp_path / "after")
+    work = job.Job.of(lambda folder, _: (folder / "done").touch(), tmp_path, cores=1)
+    job.unpack(job.run_job(work), tmp_path / "after")
     assert (tmp_path / "after/done").exists()
 
 

@@ -7,7 +7,7 @@ from reacharm.agents.baselines.matching import COUNTERPARTS
 from reacharm.agents.registry import AGENTS
 from reacharm.common.errors import InputError
 from reacharm.experiments import tune
-from reacharm.experiments.plan import make_plan
+from reacharm.experiments.runs.plan import make_plan
 from reacharm.experiments.tuning import objective
 from reacharm.experiments.tuning.spaces import SPACES, Range, point_of, settings_at, space_for
 from reacharm.experiments.tuning.study import open_study

@@ -5,8 +5,8 @@ from contextlib import closing
 from reacharm.agents.agent import Setup
 from reacharm.common.workers import Host
 from reacharm.experiments.classical import Classical
-from reacharm.experiments.plan import make_plan
-from reacharm.experiments.reach_problem import ROUND, ReachProblem
+from reacharm.experiments.problems.arm_problem import ROUND, ReachProblem
+from reacharm.experiments.runs.plan import make_plan
 
 
 def test_a_policy_that_can_only_tie_with_a_solved_one_plays_on_only_if_it_is_more_precise():

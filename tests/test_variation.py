@@ -16,9 +16,9 @@ from reacharm.common.errors import InputError
 from reacharm.envs.single import ReachEnv
 from reacharm.envs.vector import ReachVectorEnv
 from reacharm.experiments import evaluate, load_policy
-from reacharm.experiments.results import describe
-from reacharm.robot.arm import Deviation
-from reacharm.robot.varied_simulator import VariedSimulator
+from reacharm.experiments.evaluation.results import describe
+from reacharm.robot.arm import Perturbation
+from reacharm.robot.simulator.randomized import RandomizedSimulator
 
 BENT = {"q": [0.3, 0.6, 0.9], "target": [0.3, 0.2, 0.6]}
 CLASSICAL = {
@@ -53,9 +53,9 @@ def play(env, actions, **options):
 
 def test_each_arm_moves_with_its_own_masses_payload_damping_friction_and_strength():
     arm, random = rigs.arm3(), np.random.default_rng(0)
-    simulator, count = VariedSimulator(arm, 0.02), 4
+    simulator, count = RandomizedSimulator(arm, 0.02), 4
     deviations = [
-        Deviation(
+        Perturbation(
             random.uniform(0.5, 1.5, 3),
             payload,
             *random.uniform([[0], [0], [0.3]], [[3], [0.5], [0.6]], (3, 3)),
@@ -80,7 +80,7 @@ def test_the_controller_knows_nothing_of_a_payload():
     played, q = play(env, np.zeros((1, 3))), np.array(BENT["q"])
     holding = Reference(env.arm).rigid_torque(q, 0 * q, 0 * q)
     assert_allclose(played["torque"][0], holding, atol=1e-9)
-    loaded = changed_reference(env.arm, Deviation(np.ones(3), 0.3, 1, 0, 1))
+    loaded = changed_reference(env.arm, Perturbation(np.ones(3), 0.3, 1, 0, 1))
     assert_allclose(played["qd"][0], loaded.after(0.02, q, 0 * q, holding)[1], atol=0.003)
     assert abs(played["qd"][0]).max() > 0.05
 

@@ -9,10 +9,10 @@ from scripted_episodes import scripted_episodes
 
 from reacharm.common.errors import InputError, RunError
 from reacharm.envs.obstacles import Obstacle
-from reacharm.experiments import video
-from reacharm.experiments.encoding import write_video
-from reacharm.experiments.labels import Labels
-from reacharm.experiments.video import VideoConfig, film, record_side_by_side, record_video
+from reacharm.experiments.video import film as video
+from reacharm.experiments.video.encoding import write_video
+from reacharm.experiments.video.film import VideoConfig, film, record_side_by_side, record_video
+from reacharm.experiments.video.labels import Labels
 from reacharm.robot.config import ArmConfig
 from reacharm.robot.loading import load_arm
 
@@ -78,7 +78,7 @@ def test_a_gif_loops_at_the_right_pace_in_true_colours(arm, episodes, tmp_path):
 
 def test_slow_motion_adds_poses_between_samples(arm, episodes, monkeypatch):
     poses = []
-    monkeypatch.setattr(video.Camera, "render", lambda _, q, *__, **___: poses.append(q) or GREY)
+    monkeypatch.setattr(film.Camera, "render", lambda _, q, *__, **___: poses.append(q) or GREY)
     assert (
         len(list(film(arm, episodes, CAPTION, 0.01, (), VideoConfig(width=64, height=64, slow_motion=4))))
         == 82
@@ -114,7 +114,7 @@ def test_a_pose_goal_gets_its_tick_only_once_the_angle_is_met(arm, episodes, wri
 def test_only_a_moving_target_has_a_path_and_it_glides_along_it(arm, episodes, monkeypatch):
     shown = []
     monkeypatch.setattr(
-        video.Camera, "render", lambda _, q, aim, path, **__: shown.append((aim, path)) or GREY
+        film.Camera, "render", lambda _, q, aim, path, **__: shown.append((aim, path)) or GREY
     )
     episodes.target = episodes.target.copy()
     episodes.target[0] = np.outer(episodes.time, (0.2, 0, 0.1))

@@ -7,8 +7,8 @@ import pytest
 from run_helpers import ROOT, assert_refused, reacharm, tiny_run
 
 from reacharm.common.errors import InputError
-from reacharm.experiments import recording
-from reacharm.experiments.waypoints import read_waypoints
+from reacharm.experiments.video import recording
+from reacharm.experiments.video.waypoints import read_waypoints
 
 HEADER = "time,x,y,z\n"
 BODY = "0,0.4,-0.1,0.5\n1.5,0.4,0.1,0.5\n2,0.35,0.1,0.55\n"

@@ -4,7 +4,7 @@ import tempfile
 
 from run_helpers import tiny_run
 
-from reacharm.experiments import figures
+from reacharm.experiments.evaluation import figures
 
 figures.plot_learning_curves = lambda *_: None  # they take longer than a tiny run
 with tempfile.TemporaryDirectory() as folder:

@@ -13,8 +13,8 @@ from reacharm.envs.config import Scales
 from reacharm.envs.planning import rrt
 from reacharm.envs.planning.joint_goals import JointGoals, in_words
 from reacharm.robot.arm import Arm
-from reacharm.robot.clearance import Clearance
 from reacharm.robot.description import Shape
+from reacharm.robot.mechanics.clearance import Clearance
 
 MAX_CORNERS = 10
 """Of a route, counting both of its ends."""
@@ -55,7 +55,7 @@ class Planner:
         self._margin = scales.margin
         self.clearance = Clearance(arm, obstacles)
         # Parts that are always close, such as those of a wrist, get margins in proportion.
-        usual = np.median([self.clearance.gaps(q, arm.reach) for q in arm.random_poses(64)], axis=0)
+        usual = np.median([self.clearance.gaps(q, arm.reach) for q in arm.random_configurations(64)], axis=0)
         self._margins = (usual / 2).clip(1e-4, scales.margin * arm.reach)
 
     def plan(self, q: Floats, target: Floats) -> Route:

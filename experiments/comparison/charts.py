@@ -12,9 +12,9 @@ from matplotlib.ticker import EngFormatter, NullFormatter, PercentFormatter
 
 from reacharm.experiments.comparison.summary import interquartile_mean
 from reacharm.experiments.comparison.tables import COLUMNS, Column, Results, caption
-from reacharm.experiments.figures import GREY, as_written, new_figure, tidy
-from reacharm.experiments.fonts import drawable
-from reacharm.experiments.timed_run import TARGET
+from reacharm.experiments.evaluation.figures import GREY, as_written, new_figure, tidy
+from reacharm.experiments.jobs.timed_run import TARGET
+from reacharm.experiments.video.fonts import drawable
 
 _GRID_POINTS = 100
 

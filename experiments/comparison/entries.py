@@ -10,9 +10,9 @@ from reacharm.agents.agent import Agent
 from reacharm.agents.baselines.config import OffPolicyBaselineConfig
 from reacharm.agents.baselines.matching import COUNTERPARTS, matched
 from reacharm.common.errors import InputError
-from reacharm.experiments.plan import OwnCode, Plan, make_plan
-from reacharm.experiments.run_folder import RESULT, open_run
-from reacharm.experiments.timed_run import with_run
+from reacharm.experiments.jobs.timed_run import with_run
+from reacharm.experiments.runs.folder import RESULT, open_run
+from reacharm.experiments.runs.plan import OwnCode, Plan, make_plan
 
 AgentChoice = str | type[Agent]
 """A name, NAME:PRESET, or a user's own class."""

@@ -14,12 +14,12 @@ from reacharm.common.settings import Count
 from reacharm.experiments.comparison import entries as lineup
 from reacharm.experiments.comparison.entries import AgentChoice, Entry
 from reacharm.experiments.comparison.same_task import check_same, scored_task
-from reacharm.experiments.config import MAX_EPISODES
-from reacharm.experiments.executors import Executor, ExecutorOptions, as_finished, open_executor
-from reacharm.experiments.jobs import unpack
-from reacharm.experiments.plan import OwnCode, Plan
-from reacharm.experiments.run_folder import open_run, sole_writer
-from reacharm.experiments.timed_run import for_timing, job_for, say, split_settings, with_run
+from reacharm.experiments.jobs.executors import Executor, ExecutorOptions, as_finished, open_executor
+from reacharm.experiments.jobs.job import unpack
+from reacharm.experiments.jobs.timed_run import for_timing, job_for, say, split_settings, with_run
+from reacharm.experiments.runs.config import MAX_EPISODES
+from reacharm.experiments.runs.folder import open_run, sole_writer
+from reacharm.experiments.runs.plan import OwnCode, Plan
 
 PAIRS = ("ddpg", "sb3-ddpg", "dqn", "sb3-dqn")
 DEFAULT_SECONDS, MATCHED_STEPS = 60.0, 100_000

@@ -12,12 +12,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from reacharm.common.files import write_text, written_whole
-from reacharm.experiments import workbench
 from reacharm.experiments.comparison import charts, tables
 from reacharm.experiments.comparison.entries import Entry
 from reacharm.experiments.comparison.tables import Results
-from reacharm.experiments.reach_problem import ReachProblem
-from reacharm.experiments.video import VideoConfig, record_side_by_side
+from reacharm.experiments.problems import runner
+from reacharm.experiments.problems.arm_problem import ReachProblem
+from reacharm.experiments.video.film import VideoConfig, record_side_by_side
 
 REPORT, VIDEO = "report.html", "side-by-side.mp4"
 FILMED_EPISODES = 3
@@ -71,7 +71,7 @@ def _film(path: Path, results: Results, entries: Sequence[Entry]) -> None:
     for entry in entries:
         figures = results["agents"][entry.name]
         middle = np.argsort(figures["success_rate"], kind="stable")[(len(figures["runs"]) - 1) // 2]
-        with workbench.for_playing(Path(figures["runs"][middle]), entry.plan, cores=1) as bench:
+        with runner.for_playing(Path(figures["runs"][middle]), entry.plan, cores=1) as bench:
             problem = bench.problem
             assert isinstance(problem, ReachProblem)
             label = entry.plan.config.caption.replace(entry.plan.config.agent.name, entry.name, 1)

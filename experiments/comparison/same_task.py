@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from reacharm.common.errors import InputError
-from reacharm.experiments.plan import Plan
+from reacharm.experiments.runs.plan import Plan
 from reacharm.robot.loading import save_arm
 from reacharm.robot.loading.storage import NOTES_FILE, URDF_FILE
 

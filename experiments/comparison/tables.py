@@ -5,7 +5,7 @@ import io
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from reacharm.experiments.config import extras_of
+from reacharm.experiments.runs.config import extras_of
 
 Results = Mapping[str, Any]
 """What results.json holds."""

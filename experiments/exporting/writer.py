@@ -8,11 +8,11 @@ from typing import Any
 from reacharm.common.errors import InputError
 from reacharm.common.files import check_output, written_whole
 from reacharm.envs.controller import Controller
-from reacharm.experiments.diagnosis import USABLE_SUCCESS
-from reacharm.experiments.evaluation import evaluate
-from reacharm.experiments.plan import OwnCode
-from reacharm.experiments.run_folder import RESULT, file_in, open_run
-from reacharm.experiments.workbench import damaged_if_wrong, trained_agent
+from reacharm.experiments.evaluation.evaluate import evaluate
+from reacharm.experiments.problems.runner import damaged_if_wrong, trained_agent
+from reacharm.experiments.runs.folder import RESULT, file_in, open_run
+from reacharm.experiments.runs.plan import OwnCode
+from reacharm.experiments.training.diagnosis import USABLE_SUCCESS
 
 
 def export(run: str | Path, out: str | Path, *, agent: Any = None, force: bool = False) -> Path:

@@ -17,13 +17,13 @@ from reacharm.common.files import check_output, write_text
 from reacharm.common.settings import Count
 from reacharm.experiments.comparison.entries import AgentChoice
 from reacharm.experiments.comparison.same_task import scored_task
-from reacharm.experiments.config import MAX_EPISODES, Tables
-from reacharm.experiments.config_file import read_config_file
-from reacharm.experiments.executors import Executor, ExecutorOptions, as_finished, open_executor
-from reacharm.experiments.jobs import Job, JobFailed, unpack
-from reacharm.experiments.monitor import read_metrics
-from reacharm.experiments.plan import Plan, make_plan
-from reacharm.experiments.timed_run import TARGET, for_timing, job_for, say, split_settings
+from reacharm.experiments.jobs.executors import Executor, ExecutorOptions, as_finished, open_executor
+from reacharm.experiments.jobs.job import Job, JobFailed, unpack
+from reacharm.experiments.jobs.timed_run import TARGET, for_timing, job_for, say, split_settings
+from reacharm.experiments.runs.config import MAX_EPISODES, Tables
+from reacharm.experiments.runs.config_file import read_config_file
+from reacharm.experiments.runs.plan import Plan, make_plan
+from reacharm.experiments.training.monitor import read_metrics
 from reacharm.experiments.tuning import objective
 from reacharm.experiments.tuning.spaces import point_of, settings_at, space_for
 

@@ -8,7 +8,7 @@ import numpy as np
 from reacharm.agents import config as ours
 from reacharm.agents.baselines import config as theirs
 from reacharm.common.errors import InputError
-from reacharm.experiments.config import Config
+from reacharm.experiments.runs.config import Config
 
 
 class Range(NamedTuple):

@@ -12,12 +12,12 @@ from reacharm.common.errors import InputError
 from reacharm.common.settings import Settings
 from reacharm.robot.arm import Arm
 from reacharm.robot.description import Description, Joint, Shape
+from reacharm.robot.files.urdf_writer import write_urdf
 from reacharm.robot.files.xml_file import read_xml
 from reacharm.robot.loading.joints import MAX_MOVING_JOINTS
 from reacharm.robot.loading.tree import sort_tree
 from reacharm.robot.loading.urdf_reader import read_urdf
 from reacharm.robot.simulator import FLOOR
-from reacharm.robot.urdf_writer import write_urdf
 
 URDF_FILE, NOTES_FILE, MESH_FOLDER = "robot.urdf", "robot.json", "meshes"
 
@@ -145,7 +145,7 @@ def _checked_arm(robot: Description) -> Arm:
     bodies = arm.bodies.links.keys() | ({FLOOR} if robot.floor is not None else set())
     if unknown := {name for pair in robot.ignored_pairs for name in pair} - bodies:
         raise InputError(f"it lacks the body {min(unknown)!r} that {NOTES_FILE} names")
-    if np.linalg.eigvalsh(arm.mass_matrix(arm.random_poses(1))).min() <= 0:
+    if np.linalg.eigvalsh(arm.mass_matrix(arm.random_configurations(1))).min() <= 0:
         raise InputError("a joint moves no mass")
     return arm
 

@@ -7,7 +7,7 @@ from trimesh.util import concatenate
 
 from reacharm.common.arrays import Floats
 from reacharm.robot.arm import Arm
-from reacharm.robot.puppet import surface_of
+from reacharm.robot.rendering.visual_model import surface_of
 
 
 def surfaces_meet(arm: Arm, pair: tuple[str, str], configurations: Floats) -> bool:

@@ -14,8 +14,8 @@ import numpy as np
 
 from reacharm.common.arrays import Floats
 from reacharm.common.errors import InputError, unknown_name
-from reacharm.robot import orientation
 from reacharm.robot.description import Description, Joint, Link, Mimic, Shape
+from reacharm.robot.mechanics import orientation
 
 MAX_LINKS = 1000
 JOINT_KINDS = ("revolute", "continuous", "prismatic", "fixed", "floating", "planar")

@@ -1,0 +1,1 @@
+"""`evaluate`: a policy's statistics and figures."""

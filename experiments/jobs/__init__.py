@@ -1,0 +1,1 @@
+"""Runs in processes of their own, for `compare` and `tune`."""

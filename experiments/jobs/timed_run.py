@@ -1,0 +1,109 @@
+"""One run of a race or a search as a job. Its clock starts with its process."""
+
+import json
+import sys
+import tempfile
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from reacharm.common.errors import InputError
+from reacharm.common.files import write_text
+from reacharm.common.processor import processor_name
+from reacharm.common.settings import Settings
+from reacharm.common.state import load_state
+from reacharm.envs.config import TaskConfig
+from reacharm.experiments.jobs.job import Job
+from reacharm.experiments.problems import runner
+from reacharm.experiments.problems.arm_problem import ReachProblem
+from reacharm.experiments.problems.problem import EVALUATION_SEED
+from reacharm.experiments.runs.config import RunConfig
+from reacharm.experiments.runs.folder import CHECKPOINT, create_run, open_run
+from reacharm.experiments.runs.plan import OwnCode, Plan
+from reacharm.experiments.training.monitor import kept_policy, read_metrics
+from reacharm.experiments.training.train import resume
+from reacharm.robot.config import ArmConfig
+from reacharm.robot.inspection import weakness
+
+TIMING = "timing.json"
+TARGET = 0.95
+FAR_OFF = 0.8
+"""A policy that validates below this is not worth scoring: one at 95% would, under once in 10,000 times."""
+VALIDATIONS = 20
+"""How often a run is validated, so that a short one is timed as finely as a long one."""
+_NEVER = 1e9
+
+
+def split_settings[Options: Settings](
+    model: type[Options], settings: Mapping[str, Any]
+) -> tuple[Options, dict[str, Any]]:
+    """A command's own options, and the settings of the arm and the task."""
+    shared = ArmConfig.model_fields.keys() | TaskConfig.model_fields.keys()
+    given = {name: value for name, value in settings.items() if value is not None}
+    options = model.parse({name: value for name, value in given.items() if name not in shared})
+    return options, {name: value for name, value in given.items() if name in shared}
+
+
+def say(progress: str, quiet: bool) -> None:
+    if not quiet:
+        print(progress, file=sys.stderr, flush=True)
+
+
+def with_run(plan: Plan, **values: Any) -> Plan:
+    """The plan with these values in `[run]`."""
+    run = RunConfig.parse(dict(plan.config.run) | values, "run")
+    return replace(plan, config=replace(plan.config, run=run))
+
+
+def for_timing(plan: Plan, **values: Any) -> Plan:
+    """The plan with nothing in it that costs time but learning, and then with `values` in `[run]`."""
+    if plan.arm is None:
+        raise InputError(f"Runs are timed on the reach task only, not on {plan.config.run.env}.")
+    if problem := weakness(plan.arm):
+        raise InputError(problem)
+    every = max(values.get("steps", plan.config.run.steps) // VALIDATIONS, 1)
+    lean = {"stop_when_solved": False, "checkpoint_seconds": _NEVER, "video": False, "validate_every": every}
+    return with_run(plan, **lean | values)
+
+
+def job_for(plan: Plan) -> Job:
+    """It takes the prepared arm along, and gives back a finished run."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = create_run(plan, Path(scratch, "run"))
+        return Job.of(partial(_train_and_time, plan.own), folder, plan.config.run.cores or 1)
+
+
+def _train_and_time(own: OwnCode, folder: Path, started: float) -> None:
+    resume(folder, quiet=True, started=started, reward=own.reward, agent=own.agent)
+    (folder / CHECKPOINT).unlink(missing_ok=True)  # the replay, which would be most of what travels back
+    plan = open_run(folder, own)
+    if plan.config.run.keep_policies:
+        row = first_to_reach_target(folder, plan)
+        timing = {
+            "seconds_to_95": row and row["seconds"],
+            "steps_to_95": row and int(row["steps"]),
+            "processor": processor_name(),
+        }
+        write_text(folder / TIMING, json.dumps(timing, indent=2) + "\n")
+
+
+def first_to_reach_target(folder: Path, plan: Plan) -> dict[str, float] | None:
+    """The row of metrics.csv whose policy is the first to score 95% on the evaluation episodes."""
+    episodes = plan.config.run.evaluation_episodes
+    with runner.for_playing(folder, plan, plan.config.run.cores) as bench:
+        problem = bench.problem
+        assert isinstance(problem, ReachProblem)
+        for row in read_metrics(folder):
+            if row["success_rate"] < FAR_OFF:
+                continue
+            bench.agent.set_policy(load_state(kept_policy(folder, int(row["steps"]))))
+            misses = 0
+            for played in problem.play(bench.agent, EVALUATION_SEED, episodes):
+                misses += int((~played.trajectories.success(problem.task.tolerance)).sum())
+                if (episodes - misses) / episodes < TARGET:
+                    break
+            else:
+                return row
+    return None

@@ -1,0 +1,110 @@
+"""A plan brought to life: its processes, its envs and its agent."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gymnasium import Space
+
+from reacharm.agents.agent import Agent, Setup
+from reacharm.agents.registry import agent_class
+from reacharm.common.errors import InputError, RunError
+from reacharm.common.state import is_finite, load_state
+from reacharm.common.workers import Host, hosts, usable_cores
+from reacharm.experiments.classical import Classical
+from reacharm.experiments.problems.arm_problem import ReachProblem
+from reacharm.experiments.problems.gymnasium_problem import GymnasiumProblem
+from reacharm.experiments.problems.problem import Problem
+from reacharm.experiments.runs import validation
+from reacharm.experiments.runs.folder import POLICY, file_in
+from reacharm.experiments.runs.plan import Plan
+
+MAX_DEFAULT_CORES = 8
+
+
+@dataclass
+class Workbench:
+    hosts: list[Host]
+    problem: Problem
+    agent: Agent
+
+
+@contextmanager
+def for_training(plan: Plan) -> Iterator[Workbench]:
+    run = plan.config.run
+    with _problem(plan, run.cores, training=True) as (processes, problem):
+        validation.check_training(plan, problem)
+        spaces = problem.observation_space, problem.action_space
+        agent = _build_agent(plan, Setup(*spaces, run.envs, run.steps, run.seed, run.device, problem.goals))
+        with _torch_threads(min(run.threads, len(processes) if plan.arm else usable_cores())):
+            yield Workbench(processes, problem, agent)
+
+
+@contextmanager
+def for_playing(folder: Path, plan: Plan, cores: int | None = None) -> Iterator[Workbench]:
+    """With the run's best policy."""
+    with _problem(plan, cores, training=False) as (processes, problem):
+        agent = trained_agent(folder, plan, problem.observation_space, problem.action_space)
+        with _torch_threads(1):
+            yield Workbench(processes, problem, agent)
+
+
+def trained_agent(folder: Path, plan: Plan, observations: Space[Any], actions: Space[Any]) -> Agent:
+    """On the CPU, wherever it was trained."""
+    path = file_in(folder, POLICY)
+    if not path.exists():
+        raise InputError(
+            f"{folder} has no {POLICY} yet. Go on training with: reacharm train --resume {folder}"
+        )
+    weights = load_state(path)
+    agent = _build_agent(plan, Setup(observations, actions))
+    with damaged_if_wrong(path):
+        if not is_finite(weights):
+            raise ValueError("it holds a NaN or an infinity")
+        agent.set_policy(weights)
+    return agent
+
+
+@contextmanager
+def damaged_if_wrong(path: Path) -> Iterator[None]:
+    """Blame `path` if what was read from it lacks a part or has the wrong shape."""
+    try:
+        yield
+    except InputError, RunError:
+        raise
+    except (LookupError, TypeError, AttributeError, ValueError, OverflowError, RuntimeError) as error:
+        raise InputError(f"{path} is damaged, or belongs to another config: {error!r}") from None
+
+
+@contextmanager
+def _problem(plan: Plan, cores: int | None, training: bool) -> Iterator[tuple[list[Host], Problem]]:
+    cores = min(cores or MAX_DEFAULT_CORES, usable_cores()) if plan.arm else 1
+    with hosts(cores) as processes:
+        problem: Problem = ReachProblem(plan, processes, training) if plan.arm else GymnasiumProblem(plan)
+        with closing(problem):
+            yield processes, problem
+
+
+def _build_agent(plan: Plan, setup: Setup) -> Agent:
+    validation.check_networks_fit(plan)
+    if plan.config.agent.name == "classical":
+        return Classical(plan, setup)
+    return (plan.own.agent or agent_class(plan.config.agent))(plan.config.agent, setup)
+
+
+@contextmanager
+def _torch_threads(count: int) -> Iterator[None]:
+    """Left alone, torch would take the cores that simulate, and a result would depend on their number."""
+    torch = sys.modules.get("torch")
+    if torch is None:
+        yield
+        return
+    threads = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

@@ -1,0 +1,1 @@
+"""Hyperparameters that suit a task."""

@@ -1,0 +1,50 @@
+"""A setting that an old run lacks keeps the behaviour it had then.
+
+When you add a setting, give it a row here with the value that does what was done before it. Only a setting
+for which that value is None needs no row, as a config leaves out what is None.
+"""
+
+import numpy as np
+
+from reacharm.agents.config import AgentConfig
+from reacharm.common.state import State
+from reacharm.envs.config import TaskConfig
+from reacharm.envs.planning.guide import UNLIMITED
+from reacharm.envs.planning.routes import MAX_CORNERS
+from reacharm.experiments.runs.config import Tables
+
+BEFORE_THEY_EXISTED: Tables = {
+    "arm": {"ignore_pairs": ()},
+    "task": {"goal": "point", "obstacles": (), "randomize": False},
+    "agent": {
+        "huber_width": 1.0,
+        "layer_norm": False,
+        "momentum": 0.9,
+        "onednn": False,
+        "policy_rate": 1.0,
+        "smoothness_ramp": 1,
+        "weight_decay": 0.0,
+    },
+    "run": {"episode_fraction": 1.0, "threads": 1},
+}
+
+
+def with_missing_settings(saved: Tables, agent: type[AgentConfig]) -> Tables:
+    """A run's tables, completed. A row of `[agent]` holds only for the agents that have that setting."""
+    rows = BEFORE_THEY_EXISTED | {"agent": agent.known(BEFORE_THEY_EXISTED["agent"])}
+    return saved | {name: values | saved[name] for name, values in rows.items() if saved.get(name)}
+
+
+def add_routes(envs: State, task: TaskConfig) -> None:
+    """In a checkpoint of format 1, a goal ended with its route's corners, which only obstacles brought."""
+    q, first = envs["q"], task.target_size
+    (count, joints), corners = q.shape, q[:, None]
+    if task.guidance == "ik":
+        corners = envs["goal"][:, first : first + joints * (3 if task.obstacles else 1)].reshape(
+            count, -1, joints
+        )
+    if task.guidance == "ik" and task.obstacles:
+        envs["goal"] = envs["goal"][:, : first + joints]
+    route = np.concatenate([q[:, None], corners], axis=1)
+    envs["route"] = route[:, np.arange(MAX_CORNERS).clip(max=route.shape[1] - 1)]
+    envs["profile"] = np.tile(UNLIMITED, (count, 1))

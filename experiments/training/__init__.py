@@ -1,0 +1,1 @@
+"""`train` and `resume`. Start reading at `loop.py`."""

@@ -1,0 +1,1 @@
+"""`record`: episodes as MP4 or GIF."""

@@ -1,0 +1,1 @@
+"""Kinematics, dynamics and distances, as compiled loops. `Arm` is the face on them."""

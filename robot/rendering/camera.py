@@ -1,0 +1,158 @@
+"""Pictures of an arm, with no display needed.
+
+PyBullet's software renderer is slow for every pixel, even an empty one. So it draws only the box around the
+arm, and only when the arm has moved. It draws obstacles once, and Pillow draws the rest.
+"""
+
+from collections.abc import Sequence
+from contextlib import closing
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from PIL import Image
+from pydantic import Field
+
+from reacharm.common.arrays import Array, Floats
+from reacharm.common.errors import InputError
+from reacharm.common.settings import Settings
+from reacharm.robot.arm import Arm
+from reacharm.robot.description import Shape
+from reacharm.robot.rendering.backdrop import EMPTY_DEPTH, Stage
+from reacharm.robot.rendering.camera_model import Box, Lens, suitable_pitch
+from reacharm.robot.rendering.markers import Markers
+from reacharm.robot.rendering.visual_model import Puppet, add_obstacles
+from reacharm.robot.simulator.bullet import Client, pybullet
+
+SUPERSAMPLING = 2
+"""Pictures are drawn this many times too large and then shrunk, which smooths their edges."""
+UNSEEN_MOTION = 0.25
+"""In pixels. An arm that has moved less than this is not drawn again."""
+
+Frame = NDArray[np.uint8]
+"""Red, green and blue, (height, width, 3)."""
+
+
+class CameraConfig(Settings):
+    """The picture's size and point of view."""
+
+    width: int = Field(default=640, ge=64, le=3840)
+    """Width of the picture in pixels."""
+    height: int = Field(default=480, ge=64, le=2160)
+    """Height of the picture in pixels."""
+    yaw: float = Field(default=-55.0, ge=-360, le=360)
+    """Where the camera stands, in degrees around the base: 0 is on the x axis and 90 on the y axis."""
+    pitch: float | None = Field(default=None, ge=0, le=90)
+    """How steeply the camera looks down, in degrees from 0 (level) to 90. Suits the arm if left out."""
+    zoom: float = Field(default=1.0, ge=0.25, le=8)
+    """Magnification. At 1 the arm just fits the picture in every pose."""
+
+
+class Camera:
+    def __init__(self, arm: Arm, config: CameraConfig | None = None, obstacles: Sequence[Shape] = ()) -> None:
+        self.config = config = config or CameraConfig()
+        self._arm = arm
+        self._client = Client()
+        self._puppet = Puppet(arm, self._client)
+
+        envelope = self._puppet.envelope()
+        floor = arm.description.floor
+        height = float(envelope[:, 2].min()) if floor is None else floor
+        plumb_line_feet = arm.workspace * (1, 1, 0) + (0, 0, height)
+        size = SUPERSAMPLING * config.width, SUPERSAMPLING * config.height
+        pitch = suitable_pitch(envelope) if config.pitch is None else config.pitch
+        self.lens = Lens(np.vstack([envelope, plumb_line_feet]), size, config.yaw, pitch, config.zoom)
+        self._stage = Stage(self.lens, height, solid=floor is not None, coarseness=SUPERSAMPLING)
+        if obstacles:
+            # In a world of their own, or PyBullet would draw them again with the arm.
+            with closing(Client()) as world:
+                outlines = add_obstacles(world, obstacles)
+                self._stage.place(outlines, *self._photograph(world, (0, 0, *size)))
+
+        # The arm on its stage as last drawn, how far away each of its pixels is, and where its outlines were.
+        self._picture = Image.new("RGB", size)
+        self._depth_buffer = self._stage.depth_buffer.copy()
+        self._drawn_at: Floats | float = np.inf
+
+    def render(
+        self,
+        q: ArrayLike,
+        target: ArrayLike | None = None,
+        trail: ArrayLike | None = None,
+        cloud: ArrayLike | None = None,
+        path: ArrayLike | None = None,
+        axes: bool = False,
+    ) -> Frame:
+        """The arm at `q` (joints,), with a target (3,), or (7,) with a quaternion x, y, z, w.
+
+        The tip's `trail`, oldest first, a `cloud` of points and the target's `path` are each (n, 3).
+        `axes` adds the world's axes and the direction of gravity.
+        """
+        q = _checked("q", q, self._arm.joint_count, single=True)
+        self._draw_arm(q)
+        picture = self._picture.copy()
+        markers = Markers(picture, self._depth_buffer, self.lens)
+        if cloud is not None and np.size(cloud):
+            markers.cloud(_checked("cloud", cloud, 3, single=False))
+        if path is not None and np.size(path):
+            markers.path(_checked("path", path, 3, single=False))
+        if trail is not None and np.size(trail):
+            markers.trail(_checked("trail", trail, 3, single=False))
+        if target is not None:
+            target = _checked("target", target, 7 if np.size(target) == 7 else 3, single=True)
+            markers.target(target[:3], self._stage.height)
+            if len(target) == 7:
+                markers.target_axes(target[:3], target[3:])
+                markers.tip_axes(self._arm.forward_kinematics(q), self._arm.tip_orientation(q))
+        if axes:
+            markers.world_axes()
+        return np.array(picture.reduce(SUPERSAMPLING))
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _draw_arm(self, q: Floats) -> None:
+        outlines = self._puppet.outlines(q)
+        pixels, _ = self.lens.project(outlines)
+        if abs(pixels - self._drawn_at).max() < UNSEEN_MOTION * SUPERSAMPLING:
+            return
+        self._picture = self._stage.with_shadow(outlines)
+        self._depth_buffer[:] = self._stage.depth_buffer
+        # The margin covers what bulges out between the points of an outline.
+        box = self.lens.box_around(pixels, margin=2 + self.config.zoom * min(self.lens.size) / 150)
+        if box is not None:
+            self._puppet.pose(q)
+            colors, depths = self._photograph(self._client, box)
+            behind = self._depth_buffer[box[1] : box[3], box[0] : box[2]]
+            in_front = (depths < behind) & (depths < EMPTY_DEPTH)
+            self._picture.paste(Image.fromarray(colors), box, Image.fromarray(in_front))
+            np.minimum(behind, depths, out=behind)
+        self._drawn_at = pixels
+
+    def _photograph(self, world: Client, box: Box) -> tuple[Array, Array]:
+        """PyBullet's colours (height, width, 4) and depth buffer (height, width) inside `box`."""
+        width, height = box[2] - box[0], box[3] - box[1]
+        _, _, colors, depths, _ = pybullet.getCameraImage(
+            width,
+            height,
+            self.lens.view_matrix(),
+            self.lens.projection_matrix(box),
+            lightDirection=(self._stage.toward_light - 0.6 * self.lens.axes[2]).tolist(),
+            lightAmbientCoeff=0.5,
+            lightDiffuseCoeff=0.52,
+            lightSpecularCoeff=0.03,
+            renderer=pybullet.ER_TINY_RENDERER,
+            flags=pybullet.ER_NO_SEGMENTATION_MASK,
+            physicsClientId=world.id,
+        )
+        # A PyBullet built without NumPy returns flat tuples.
+        return np.asarray(colors, np.uint8).reshape(height, width, 4), np.reshape(depths, (height, width))
+
+
+def _checked(name: str, values: ArrayLike, width: int, single: bool) -> Floats:
+    array = np.asarray(values, float)
+    if array.ndim != (1 if single else 2) or array.shape[-1] != width:
+        expected = f"({width},)" if single else f"(n, {width})"
+        raise InputError(f"{name} must have shape {expected}, but has shape {array.shape}.")
+    if not np.isfinite(array).all():
+        raise InputError(f"{name} holds NaN or infinity, which cannot be drawn.")
+    return array

@@ -1,0 +1,29 @@
+"""What stands round an arm: obstacles, a table, and objects that are free to move. In SI units."""
+
+from dataclasses import dataclass
+
+from reacharm.common.arrays import Floats
+from reacharm.robot.description import Shape
+
+
+@dataclass(frozen=True)
+class RigidObject:
+    """Its pose is 7 numbers: its centre, and a quaternion x, y, z, w. Unturned, it can rest on a table."""
+
+    shapes: tuple[Shape, ...]
+    """Convex parts, in a frame at its centre. Their colour is its own."""
+    size: tuple[float, float, float]
+    """The sides of the box that holds it."""
+    mass: float
+    friction: float
+
+
+@dataclass(frozen=True)
+class Scene:
+    obstacles: tuple[Shape, ...] = ()
+    """Boxes and spheres that the arm must not touch."""
+    table: Shape | None = None
+    """A level box, which only the gripper or the last link may touch."""
+    objects: tuple[RigidObject, ...] = ()
+    region: Floats | None = None
+    """The corners (4, 3), in order, of the square on the table in which objects start."""
