@@ -34,7 +34,7 @@ PERIOD, SECONDS = 0.02, 3.0
 
 def motions(arm: Arm, episodes: int, settling: bool) -> Trajectories:
     """Like a trained policy, the arm arrives in about a second; like an untrained one, it never rests."""
-    starts, goals = arm.random_configurations(2 * episodes).reshape(2, episodes, 1, -1)
+    starts, goals = arm.random_poses(2 * episodes).reshape(2, episodes, 1, -1)
     times = np.arange(round(SECONDS / PERIOD) + 1)[:, None] * PERIOD
     left = (1 + 9 * times) * np.exp(-9 * times) if settling else 1 - times / SECONDS
     q = goals + left * (starts - goals)

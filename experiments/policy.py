@@ -106,7 +106,7 @@ class ArmPolicy:
 
     def _warm_up(self) -> None:
         """Compiled code loads on its first call, which would overrun a period."""
-        q = self.arm.random_configurations(1)
+        q = self.arm.random_poses(1)
         self._step(q, np.zeros_like(q), self._controller.first_memory(q))
         self._guide.planner.is_passable(q[0], q[0])
         self.arm.inverse_kinematics(np.zeros(3), q)

@@ -90,7 +90,7 @@ class Arm:
         margin = np.where(self.continuous, 0.0, (1 - fraction) / 2 * (self.upper - self.lower))
         return np.array([self.lower + margin, self.upper - margin])
 
-    def random_configurations(self, count: int, seed: int = 0) -> Floats:
+    def random_poses(self, count: int, seed: int = 0) -> Floats:
         """Poses (count, joints) over the whole range, whether or not they collide."""
         return np.random.default_rng(seed).uniform(self.lower, self.upper, (count, self.joint_count))
 
@@ -162,7 +162,7 @@ class Arm:
     @cached_property
     def workspace(self) -> Floats:
         """Tip positions (4096, 3) over the whole range of the joints."""
-        return self.forward_kinematics(self.random_configurations(4096))
+        return self.forward_kinematics(self.random_poses(4096))
 
     @cached_property
     def reach(self) -> float:

@@ -142,12 +142,12 @@ def _placeholders(arm: Arm) -> list[str]:
 
 
 def _moves_tip(arm: Arm) -> list[bool]:
-    speeds = np.linalg.norm(arm.jacobian(arm.random_configurations(50)), axis=1).max(axis=0)
+    speeds = np.linalg.norm(arm.jacobian(arm.random_poses(50)), axis=1).max(axis=0)
     return [bool(speed > 1e-4 * arm.reach) for speed in speeds]
 
 
 def _free_poses(arm: Arm, tries: int) -> Floats:
-    poses = arm.random_configurations(tries)
+    poses = arm.random_poses(tries)
     with closing(Simulator(arm)) as simulator:
         return poses[[not simulator.collides(q[None]) for q in poses]]
 

@@ -128,7 +128,7 @@ def test_a_level_planar_arm_is_seen_from_higher_up():
 def test_cropping_loses_none_of_the_arm(arm, monkeypatch):
     cropped, whole = Camera(green(arm), SMALL), Camera(green(arm), SMALL)
     monkeypatch.setattr(whole.lens, "box_around", lambda *_, **__: (0, 0, *whole.lens.size))
-    for q in arm.random_configurations(4):
+    for q in arm.random_poses(4):
         assert (green_pixels(cropped.render(q)) != green_pixels(whole.render(q))).sum() <= 2
 
 

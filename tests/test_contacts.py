@@ -91,7 +91,7 @@ def test_a_step_is_the_same_whatever_came_before(friction):
     arm, random = rigs.light_wrist(friction=friction), np.random.default_rng(0)
     used = Simulator(arm)
     visited = [state[:2] for state in rigs.shake(used, "uniform", arms=8, steps=200)]
-    visited.append((arm.random_configurations(200), np.zeros((200, 5))))  # some of them deep in a collision
+    visited.append((arm.random_poses(200), np.zeros((200, 5))))  # some of them deep in a collision
     q, qd = (np.concatenate(column) for column in zip(*visited, strict=True))
     torque = arm.effort * random.uniform(-1, 1, q.shape)
     expected = Simulator(arm).step(q, qd, torque)

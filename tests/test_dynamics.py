@@ -164,7 +164,7 @@ def test_pybullet_uses_the_inertia_that_it_is_given(moments, size):
 def test_inverse_kinematics_reaches_within_the_limits(pair):
     arm, reference = pair
     lower, upper = arm.inner_range(0.95)
-    starts = arm.random_configurations(32, seed=1)
+    starts = arm.random_poses(32, seed=1)
     for target in each(reference.tip, random_motion(arm)[0]):
         poses, misses = arm.inverse_kinematics(target, starts, range_fraction=0.95)
         assert misses.min() < 1e-5
@@ -174,15 +174,15 @@ def test_inverse_kinematics_reaches_within_the_limits(pair):
 
 def test_inverse_kinematics_depends_only_on_the_target_and_its_own_start():
     arm = rigs.skewed()
-    target, starts = arm.forward_kinematics([0.3, 0.1, -1, 0.5]), arm.random_configurations(8)
+    target, starts = arm.forward_kinematics([0.3, 0.1, -1, 0.5]), arm.random_poses(8)
     together = arm.inverse_kinematics(target, starts)[0]
-    assert_array_equal(starts, arm.random_configurations(8))
+    assert_array_equal(starts, arm.random_poses(8))
     assert_array_equal(together, [arm.inverse_kinematics(target, start)[0][0] for start in starts])
 
 
 def test_inverse_kinematics_says_how_far_out_a_target_is():
     arm = rigs.arm3()
-    misses = arm.inverse_kinematics([1.0, 0.0, 0.4], arm.random_configurations(16))[1]
+    misses = arm.inverse_kinematics([1.0, 0.0, 0.4], arm.random_poses(16))[1]
     assert misses.min() == pytest.approx(1.0 - 0.4 - 0.35, abs=1e-3)
 
 

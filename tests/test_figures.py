@@ -22,7 +22,7 @@ def arm():
 
 @pytest.fixture
 def episodes(arm):
-    return scripted_episodes(arm, arm.random_configurations(4, seed=1), arm.random_configurations(4, seed=2))
+    return scripted_episodes(arm, arm.random_poses(4, seed=1), arm.random_poses(4, seed=2))
 
 
 @pytest.fixture

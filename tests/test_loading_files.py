@@ -186,7 +186,7 @@ def saved(tmp_path):
 
 def test_a_saved_arm_can_move(saved):
     arm, folder = saved
-    opened, q = open_arm(folder), arm.random_configurations(3)
+    opened, q = open_arm(folder), arm.random_poses(3)
     np.testing.assert_allclose(opened.forward_kinematics(q), arm.forward_kinematics(q), atol=1e-14)
     np.testing.assert_allclose(opened.mass_matrix(q), arm.mass_matrix(q))
     for key in ("tip", "floor", "ignored_pairs", "repairs"):

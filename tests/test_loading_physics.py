@@ -154,7 +154,7 @@ def test_random_chains_agree_with_pinocchio(tmp_path, seed):
     assert arm.description.tip == "tool"
     check_against_pinocchio(arm, robot(*parts))
 
-    q, rest = arm.random_configurations(1) * 0.9, np.zeros((1, arm.joint_count))
+    q, rest = arm.random_poses(1) * 0.9, np.zeros((1, arm.joint_count))
     torque = np.full_like(q, 50.0)
     with closing(Simulator(arm, 1e-4, substeps=1)) as simulator:
         _, qd, _ = simulator.step(q, rest, torque)

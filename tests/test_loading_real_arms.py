@@ -69,9 +69,7 @@ def test_it_agrees_with_pinocchio_on_the_original_file(name):
 def test_random_full_torques_do_not_blow_it_up(name):
     arm, random = real_arm(name), np.random.default_rng(0)
     with closing(Simulator(arm)) as simulator:
-        q = np.array(
-            [pose for pose in arm.random_configurations(30) if not simulator.collides(pose[None])][:4]
-        )
+        q = np.array([pose for pose in arm.random_poses(30) if not simulator.collides(pose[None])][:4])
         qd = np.zeros_like(q)
         for _ in range(100):
             q, qd, _ = simulator.step(q, qd, random.choice([-1, 1], q.shape) * arm.effort)

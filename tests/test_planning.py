@@ -42,7 +42,7 @@ def test_gaps_are_the_distances_of_plain_geometry():
 
 def test_it_agrees_with_the_simulator_on_what_touches():
     arm = load_arm(ArmConfig(urdf="xarm6"))
-    clearance, simulator, configurations = Clearance(arm), Simulator(arm), arm.random_configurations(300)
+    clearance, simulator, configurations = Clearance(arm), Simulator(arm), arm.random_poses(300)
     gaps = np.array([clearance.gaps(q, 0.01).min() for q in configurations])
     touches = np.array([simulator.collides(q[None]) for q in configurations])
     assert 30 < touches.sum() < 270 and ((gaps < 0) == touches)[abs(gaps) > 5e-4].all()

@@ -115,7 +115,7 @@ def check_against_pinocchio(arm, urdf_text, tolerance=1e-6):
     columns = [model.joints[model.getJointId(name)].idx_v for name in arm.joint_names]
     spread = np.eye(model.nv)[:, columns]
     random = np.random.default_rng(0)
-    for q in arm.random_configurations(5):
+    for q in arm.random_poses(5):
         qd, torque = random.normal(size=(2, arm.joint_count))
         pose = pinocchio.integrate(model, pinocchio.neutral(model), spread @ q)
         upper = pinocchio.crba(model, data, pose)

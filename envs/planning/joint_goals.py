@@ -22,7 +22,7 @@ class JointGoals:
         """`with_room` favours joints far from their limits, from where a moving target can be followed."""
         self._arm, self._speed, self._tolerance = arm, speed, tolerance
         self._seconds_for_room = 1.5 * with_room
-        self._starts = arm.random_configurations(sum(count for count, _ in _SEARCHES))
+        self._starts = arm.random_poses(sum(count for count, _ in _SEARCHES))
 
     def nearby(self, q: Floats, target: Floats) -> Floats | None:
         """The joint goal that is `NEARBY` q (joints,), however near a limit, if there is one."""

@@ -55,7 +55,7 @@ class Planner:
         self._margin = scales.margin
         self.clearance = Clearance(arm, obstacles)
         # Parts that are always close, such as those of a wrist, get margins in proportion.
-        usual = np.median([self.clearance.gaps(q, arm.reach) for q in arm.random_configurations(64)], axis=0)
+        usual = np.median([self.clearance.gaps(q, arm.reach) for q in arm.random_poses(64)], axis=0)
         self._margins = (usual / 2).clip(1e-4, scales.margin * arm.reach)
 
     def plan(self, q: Floats, target: Floats) -> Route:

@@ -48,7 +48,7 @@ def _nan_unless_finite(rows: Traced) -> Any:
 def _samples(controller: Controller) -> dict[str, Floats]:
     """Every input that a run may need. On these values, the graph's action is checked against the agent's."""
     arm = controller.arm
-    q, goal = arm.random_configurations(_SAMPLES), arm.random_configurations(_SAMPLES, seed=1)
+    q, goal = arm.random_poses(_SAMPLES), arm.random_poses(_SAMPLES, seed=1)
     now = controller.measure(q, np.random.default_rng(2).uniform(-1, 1, q.shape) * controller.scales.speed)
     target = np.hstack([arm.forward_kinematics(goal), arm.tip_orientation(goal)])
     return now._asdict() | {

@@ -30,7 +30,7 @@ def ignore_false_contacts(
 ) -> None:
     """`neighbours` are bodies whose shapes are guesses, and `disabled` the SRDF's pairs of links."""
     arm = Arm(replace(robot, ignored_pairs=[]))
-    configurations = arm.random_configurations(SAMPLES)
+    configurations = arm.random_poses(SAMPLES)
     touches = _touches(arm, configurations)
     ignored: dict[Pair, None] = {}
 

@@ -100,7 +100,7 @@ def give_every_joint_inertia(robot: Description) -> None:
     length = arm_length(robot)
     mass = sum(body.mass for body in list(arm.bodies.links.values())[1:]) or 1.0
     whole = np.where(arm.prismatic, mass, mass * length**2)
-    poses = np.vstack([arm.random_configurations(64), np.clip(0, arm.lower, arm.upper)])
+    poses = np.vstack([arm.random_poses(64), np.clip(0, arm.lower, arm.upper)])
     matrices = arm.mass_matrix(poses) / np.sqrt(np.outer(whole, whole))
     # What a torque on the joint meets while the other joints are free to give way.
     inverses = np.linalg.inv(matrices + 1e-3 * NEGLIGIBLE * np.eye(arm.joint_count))

@@ -91,12 +91,12 @@ def repair_efforts(robot: Description) -> None:
 
 def gravity_loads(arm: Arm) -> Floats:
     """The size of each joint's holding torque in many poses, (poses, joints)."""
-    return np.abs(arm.gravity_torque(arm.random_configurations(2000)))
+    return np.abs(arm.gravity_torque(arm.random_poses(2000)))
 
 
 def ample_efforts(arm: Arm) -> Floats:
     """Efforts (joints,) that hold the arm up and move it briskly, rounded to two digits."""
-    poses = arm.random_configurations(2000)
+    poses = arm.random_poses(2000)
     # A speed limit may be a placeholder, so ask for no more than crossing the range in a second.
     speeds = np.minimum(arm.speed, arm.upper - arm.lower)
     qd, change = np.random.default_rng(1).uniform(-speeds, speeds, (2, *poses.shape))

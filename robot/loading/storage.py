@@ -145,7 +145,7 @@ def _checked_arm(robot: Description) -> Arm:
     bodies = arm.bodies.links.keys() | ({FLOOR} if robot.floor is not None else set())
     if unknown := {name for pair in robot.ignored_pairs for name in pair} - bodies:
         raise InputError(f"it lacks the body {min(unknown)!r} that {NOTES_FILE} names")
-    if np.linalg.eigvalsh(arm.mass_matrix(arm.random_configurations(1))).min() <= 0:
+    if np.linalg.eigvalsh(arm.mass_matrix(arm.random_poses(1))).min() <= 0:
         raise InputError("a joint moves no mass")
     return arm
 

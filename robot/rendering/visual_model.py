@@ -45,10 +45,8 @@ class Puppet:
         arm = self._arm
         # Arms stretch farthest with joints at the ends or middles of their ranges, which chance would miss.
         stops = np.random.default_rng(0).choice([0.0, 0.5, 1.0, np.nan], (1024, arm.joint_count))
-        poses = np.where(
-            np.isnan(stops), arm.random_configurations(1024), arm.lower + stops * (arm.upper - arm.lower)
-        )
-        poses = np.concatenate([poses, arm.random_configurations(1024, seed=1)])
+        poses = np.where(np.isnan(stops), arm.random_poses(1024), arm.lower + stops * (arm.upper - arm.lower))
+        poses = np.concatenate([poses, arm.random_poses(1024, seed=1)])
         points = np.concatenate([self.outlines(poses, stride=8).reshape(-1, 3), arm.workspace])
         if arm.description.floor is not None:
             points[:, 2] = points[:, 2].clip(min=arm.description.floor)

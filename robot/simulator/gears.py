@@ -28,7 +28,7 @@ def find_ballast(arm: Arm) -> Arm | None:
     if not leaders:
         return None
     ungeared = Arm(replace(arm.description, joints=[replace(j, mimic=None) for j in arm.description.joints]))
-    configurations = arm.random_configurations(32)
+    configurations = arm.random_poses(32)
     moved = _inertias(ungeared, arm.movable_positions(configurations)) | _inertias(arm, configurations)
     links = {name: Link(name, center=body.center) for name, body in arm.bodies.links.items()}
     for joint in (joint for joint in joints if joint.mimic or joint.name in leaders):
