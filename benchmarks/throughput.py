@@ -33,7 +33,6 @@ from reacharm.common.workers import Host, hosts, usable_cores
 from reacharm.envs.controller import Controller
 from reacharm.envs.vector import ReachVectorEnv
 from reacharm.experiments.classical import Classical
-from reacharm.experiments.jobs.timed_run import with_run
 from reacharm.experiments.policy import ArmPolicy
 from reacharm.experiments.problems.arm_problem import ReachProblem
 from reacharm.experiments.runs.plan import Plan, make_plan
@@ -155,7 +154,7 @@ def training_rate(
     options: Options, plan: Plan, processes: list[Host], threads: int = 1, agent_type: Any = None
 ) -> float:
     """Env steps a second, once the warm-up and any compiling are over, and with no validation."""
-    plan = with_run(plan, threads=threads)
+    plan = plan.with_run(threads=threads)
     config, marks = plan.config, []
     first = config.agent.warmup_steps + 10 * config.run.envs
 

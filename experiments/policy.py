@@ -16,7 +16,7 @@ from reacharm.envs.controller import Controller
 from reacharm.experiments.problems.gymnasium_problem import make_env
 from reacharm.experiments.problems.runner import trained_agent
 from reacharm.experiments.runs.folder import open_run
-from reacharm.experiments.runs.plan import OwnCode
+from reacharm.experiments.runs.own_code import OwnCode
 
 _SLACK = 0.15  # of a joint's range: an impact or a soft stop lets it pass its limit
 _TOUCHING = 5e-4  # metres of overlap, within which a reading may just be noisy
@@ -116,10 +116,10 @@ class ArmPolicy:
         return self._policy.act(observations)
 
 
-def load_policy(run: str | Path, *, agent: Any = None, env: Any = None) -> Any:
+def load_policy(run: str | Path, **own_code: Any) -> Any:
     """An `ArmPolicy`; or for a run on a Gymnasium env, a `Policy` over batches of its observations."""
     folder = Path(run)
-    plan = open_run(folder, OwnCode(agent=agent, env=env))
+    plan = open_run(folder, OwnCode.of(own_code))
     if plan.arm is None or plan.config.task is None:
         with closing(make_env(plan)) as made:
             return trained_agent(folder, plan, made.observation_space, made.action_space)

@@ -7,6 +7,7 @@ from contextlib import redirect_stdout
 from reacharm.experiments.evaluation import robustness
 from reacharm.experiments.evaluation.evaluate import EvaluateOptions, default_out, evaluate
 from reacharm.experiments.evaluation.results import describe
+from reacharm.experiments.runs.own_code import OwnCode
 from reacharm.scripts.cli import run
 from reacharm.scripts.options import Parser
 
@@ -22,7 +23,7 @@ def main(arguments: list[str]) -> None:
     given = parser.given(arguments)
     as_json = given.pop("json", False)
     if not as_json or given.keys() & {"csv", "figures"}:
-        given.setdefault("out", default_out(given["run"], given.get("env")))
+        given.setdefault("out", default_out(given["run"], OwnCode.split(given)[0]))
 
     with redirect_stdout(sys.stderr):  # whatever an env prints is no result
         result = evaluate(**given)

@@ -3,15 +3,15 @@ import pytest
 
 from reacharm.common.errors import InputError
 from reacharm.experiments import train
-from reacharm.experiments.problems import runner
+from reacharm.experiments.problems.runner import Runner
 from reacharm.experiments.runs.plan import make_plan
 
 
 @pytest.mark.parametrize("control", ["torque", "computed-torque"])
 def test_it_goes_straight_to_every_target_and_holds_still(control):
     plan = make_plan({"agent": "classical", "control": control, "cores": 1})
-    with runner.for_training(plan) as bench:
-        played = bench.problem.trajectories(bench.agent, 32)
+    with Runner.for_training(plan) as runner:
+        played = runner.problem.trajectories(runner.agent, 32)
     assert played.success(0.0005).all()
     assert played.jitter(plan.arm.effort).max() < 1e-4
 

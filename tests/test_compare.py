@@ -164,10 +164,10 @@ def test_time_to_95_goes_by_evaluation_and_plays_no_more_than_it_must(tmp_path, 
                 yield SimpleNamespace(trajectories=SimpleNamespace(success=lambda _, s=success: s))
 
     @contextmanager
-    def bench(*_):
+    def runner(*_):
         yield SimpleNamespace(problem=Scripted(), agent=SimpleNamespace(set_policy=policy.update))
 
-    monkeypatch.setattr(timed_run.runner, "for_playing", bench)
+    monkeypatch.setattr(timed_run.Runner, "for_playing", runner)
     assert timed_run.first_to_reach_target(tmp_path, make_plan({"evaluation_episodes": 100}))["steps"] == 3
     assert rounds == [1] + [2] * 10 + [3] * 10
 

@@ -15,7 +15,8 @@ from reacharm.experiments import train
 from reacharm.experiments.evaluation.evaluate import EvaluateOptions
 from reacharm.experiments.runs.config import RunConfig
 from reacharm.experiments.runs.folder import open_run
-from reacharm.experiments.runs.plan import OwnCode, make_plan
+from reacharm.experiments.runs.own_code import OwnCode
+from reacharm.experiments.runs.plan import make_plan
 from reacharm.experiments.video.recording import RecordOptions
 
 pytestmark = pytest.mark.usefixtures("no_curves", "one_core")

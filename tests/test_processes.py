@@ -28,7 +28,7 @@ from run_helpers import (
 from reacharm.common.errors import InputError, MachineError
 from reacharm.common.workers import Worker, usable_cores
 from reacharm.experiments import resume
-from reacharm.experiments.problems import runner
+from reacharm.experiments.problems.runner import Runner
 from reacharm.experiments.runs.plan import make_plan
 from reacharm.experiments.training.loop import Loop
 
@@ -63,10 +63,10 @@ def test_a_containers_quota_limits_the_cores():
 
 @pytest.mark.parametrize(("cores", "threads", "learning", "simulating"), [(2, 1, 1, 1), (2, 8, 2, 0)])
 def test_threads_take_cores_from_the_workers_and_no_more(many_cores, cores, threads, learning, simulating):
-    with runner.for_training(make_plan({"cores": cores, "threads": threads})) as bench:
+    with Runner.for_training(make_plan({"cores": cores, "threads": threads})) as runner:
         assert torch.get_num_threads() == learning
-        (shard,) = bench.problem.training_envs()._shards
-        assert shard._host is bench.hosts[simulating]
+        (shard,) = runner.problem.training_envs()._shards
+        assert shard._host is runner.hosts[simulating]
 
 
 def test_the_seed_decides_the_run_whatever_the_cores_and_a_dead_worker(tmp_path, many_cores, monkeypatch):

@@ -10,9 +10,9 @@ from reacharm.agents.agent import Agent
 from reacharm.agents.baselines.config import OffPolicyBaselineConfig
 from reacharm.agents.baselines.matching import COUNTERPARTS, matched
 from reacharm.common.errors import InputError
-from reacharm.experiments.jobs.timed_run import with_run
 from reacharm.experiments.runs.folder import RESULT, open_run
-from reacharm.experiments.runs.plan import OwnCode, Plan, make_plan
+from reacharm.experiments.runs.own_code import OwnCode
+from reacharm.experiments.runs.plan import Plan, make_plan
 
 AgentChoice = str | type[Agent]
 """A name, NAME:PRESET, or a user's own class."""
@@ -57,7 +57,7 @@ def from_runs(folders: Sequence[Path]) -> list[Entry]:
             raise InputError(f"{folder} has the same settings and seed as another of the runs; give one.")
         seen.append(plan)
         for index, entry in enumerate(entries):
-            if with_run(plan, seed=entry.plan.config.run.seed).config == entry.plan.config:
+            if plan.with_run(seed=entry.plan.config.run.seed).config == entry.plan.config:
                 entries[index] = replace(entry, finished=(*entry.finished, folder))
                 break
         else:
@@ -88,7 +88,7 @@ def match_pairs(entries: Sequence[Entry], settings: Mapping[str, Any]) -> list[E
         assert isinstance(plan.config.agent, OffPolicyBaselineConfig)
         ours, theirs = matched(plan.config.agent, plan.config.run.envs)
         config = replace(plan.config, agent=ours if name in COUNTERPARTS else theirs)
-        result.append(Entry(entry.name, with_run(replace(plan, config=config), preset=None)))
+        result.append(Entry(entry.name, replace(plan, config=config).with_run(preset=None)))
     return result
 
 

@@ -16,10 +16,11 @@ from reacharm.experiments.comparison.entries import AgentChoice, Entry
 from reacharm.experiments.comparison.same_task import check_same, scored_task
 from reacharm.experiments.jobs.executors import Executor, ExecutorOptions, as_finished, open_executor
 from reacharm.experiments.jobs.job import unpack
-from reacharm.experiments.jobs.timed_run import for_timing, job_for, say, split_settings, with_run
+from reacharm.experiments.jobs.timed_run import for_timing, job_for, say, split_settings
 from reacharm.experiments.runs.config import MAX_EPISODES
 from reacharm.experiments.runs.folder import open_run, sole_writer
-from reacharm.experiments.runs.plan import OwnCode, Plan
+from reacharm.experiments.runs.own_code import OwnCode
+from reacharm.experiments.runs.plan import Plan
 
 PAIRS = ("ddpg", "sb3-ddpg", "dqn", "sb3-dqn")
 DEFAULT_SECONDS, MATCHED_STEPS = 60.0, 100_000
@@ -86,7 +87,7 @@ def compare(
     task, folder = next(iter(tasks.values())), options.out
     _check_folder(folder, tasks)
     planned = [
-        _Run(entry.name, with_run(entry.plan, seed=seed), folder / entry.folder_name / f"seed-{seed}")
+        _Run(entry.name, entry.plan.with_run(seed=seed), folder / entry.folder_name / f"seed-{seed}")
         for seed in range(options.seeds)  # seed by seed, so that a slow spell of the machine falls on all
         for entry in entries
         if not entry.finished

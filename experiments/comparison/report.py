@@ -15,8 +15,8 @@ from reacharm.common.files import write_text, written_whole
 from reacharm.experiments.comparison import charts, tables
 from reacharm.experiments.comparison.entries import Entry
 from reacharm.experiments.comparison.tables import Results
-from reacharm.experiments.problems import runner
 from reacharm.experiments.problems.arm_problem import ReachProblem
+from reacharm.experiments.problems.runner import Runner
 from reacharm.experiments.video.film import VideoConfig, record_side_by_side
 
 REPORT, VIDEO = "report.html", "side-by-side.mp4"
@@ -71,11 +71,11 @@ def _film(path: Path, results: Results, entries: Sequence[Entry]) -> None:
     for entry in entries:
         figures = results["agents"][entry.name]
         middle = np.argsort(figures["success_rate"], kind="stable")[(len(figures["runs"]) - 1) // 2]
-        with runner.for_playing(Path(figures["runs"][middle]), entry.plan, cores=1) as bench:
-            problem = bench.problem
+        with Runner.for_playing(Path(figures["runs"][middle]), entry.plan, cores=1) as runner:
+            problem = runner.problem
             assert isinstance(problem, ReachProblem)
             label = entry.plan.config.caption.replace(entry.plan.config.agent.name, entry.name, 1)
-            panels[label] = problem.trajectories(bench.agent, FILMED_EPISODES)
+            panels[label] = problem.trajectories(runner.agent, FILMED_EPISODES)
             arm, obstacles = problem.arm, problem.task.obstacles
     size = VideoConfig(width=320, height=320)
     record_side_by_side(path, arm, panels, results["task"]["tolerance"], obstacles, size)

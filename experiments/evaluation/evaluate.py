@@ -10,12 +10,12 @@ from reacharm.common.errors import InputError
 from reacharm.common.settings import Count, Settings
 from reacharm.envs.variation import Vary
 from reacharm.experiments.evaluation import results, robustness
-from reacharm.experiments.problems import runner
 from reacharm.experiments.problems.arm_problem import ReachProblem
+from reacharm.experiments.problems.runner import Runner
 from reacharm.experiments.runs import validation
 from reacharm.experiments.runs.config import MAX_EPISODES
 from reacharm.experiments.runs.folder import open_run, unused_path
-from reacharm.experiments.runs.plan import OwnCode
+from reacharm.experiments.runs.own_code import OwnCode
 
 
 class EvaluateOptions(Settings):
@@ -35,17 +35,18 @@ class EvaluateOptions(Settings):
     """Also write each episode's result and trajectory."""
 
 
-def default_out(run: str | Path, env: Any = None) -> Path | None:
+def default_out(run: str | Path, own: OwnCode) -> Path | None:
     """Where the command puts a run's figures. None if it has none, or may only be read."""
     folder = Path(run)
-    on_arm = open_run(folder, OwnCode(env=env)).arm is not None
+    on_arm = open_run(folder, own).arm is not None
     return unused_path(folder / "evaluation") if on_arm and os.access(folder, os.W_OK) else None
 
 
-def evaluate(run: str | Path, *, agent: Any = None, env: Any = None, **options: Any) -> dict[str, Any]:
+def evaluate(run: str | Path, **options: Any) -> dict[str, Any]:
     """The result as JSON values. `options` are those of `EvaluateOptions`; only `out` writes files."""
+    own, options = OwnCode.split(options)
     asked, folder = EvaluateOptions.parse(options), Path(run)
-    plan = open_run(folder, OwnCode(agent=agent, env=env))
+    plan = open_run(folder, own)
     if asked.out is not None and asked.out.exists() and (asked.out.is_file() or any(asked.out.iterdir())):
         raise InputError(f"{asked.out} already exists and is not empty. Choose another --out.")
     given = {name for name, value in asked if value and name in asked.model_fields_set}
@@ -58,16 +59,16 @@ def evaluate(run: str | Path, *, agent: Any = None, env: Any = None, **options: 
     validation.check_episodes_fit(plan, episodes)
     if asked.vary is not None:
         plan = robustness.with_variation(plan, asked.vary)
-    with runner.for_playing(folder, plan) as bench:
-        problem = bench.problem
+    with Runner.for_playing(folder, plan) as runner:
+        problem = runner.problem
         if not isinstance(problem, ReachProblem):
-            return problem.evaluate(bench.agent, episodes)
-        played = problem.trajectories(bench.agent, episodes)
+            return problem.evaluate(runner.agent, episodes)
+        played = problem.trajectories(runner.agent, episodes)
         arm, tolerance, caption = problem.arm, asked.tolerance or problem.task.tolerance, plan.config.caption
         result = results.summarise(played, arm, plan.config, tolerance)
         if asked.robustness:
             result["robustness"] = robustness.sweep(
-                plan, bench, asked.episodes or robustness.EPISODES, tolerance
+                plan, runner, asked.episodes or robustness.EPISODES, tolerance
             )
     if asked.out is not None:
         from reacharm.experiments.evaluation.figures import plot_misses, plot_rollout

@@ -11,7 +11,7 @@ from reacharm.envs.scaling import fit_task, usual_variation
 from reacharm.envs.variation import Vary
 from reacharm.experiments.evaluation.results import wilson_interval
 from reacharm.experiments.problems.arm_problem import ReachProblem
-from reacharm.experiments.problems.runner import Workbench
+from reacharm.experiments.problems.runner import Runner
 from reacharm.experiments.runs.plan import Plan
 
 EPISODES = 128
@@ -36,12 +36,12 @@ def with_variation(plan: Plan, vary: Vary | None) -> Plan:
     return replace(plan, config=replace(plan.config, task=fit_task(task, plan.arm)))
 
 
-def sweep(plan: Plan, bench: Workbench, episodes: int, tolerance: float) -> dict[str, Any]:
+def sweep(plan: Plan, runner: Runner, episodes: int, tolerance: float) -> dict[str, Any]:
     """For each kind of departure, its levels in the units of its title, and the success at each."""
 
     def successes(vary: Vary | None) -> int:
-        with closing(ReachProblem(with_variation(plan, vary), bench.hosts)) as problem:
-            return int(problem.trajectories(bench.agent, episodes).success(tolerance).sum())
+        with closing(ReachProblem(with_variation(plan, vary), runner.hosts)) as problem:
+            return int(problem.trajectories(runner.agent, episodes).success(tolerance).sum())
 
     exact, curves = successes(None), {}
     for name, levels in _levels(plan):

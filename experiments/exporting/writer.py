@@ -11,12 +11,12 @@ from reacharm.envs.controller import Controller
 from reacharm.experiments.evaluation.evaluate import evaluate
 from reacharm.experiments.problems.runner import damaged_if_wrong, trained_agent
 from reacharm.experiments.runs.folder import RESULT, file_in, open_run
-from reacharm.experiments.runs.plan import OwnCode
+from reacharm.experiments.runs.own_code import OwnCode
 from reacharm.experiments.training.diagnosis import USABLE_SUCCESS
 
 
-def export(run: str | Path, out: str | Path, *, agent: Any = None, force: bool = False) -> Path:
-    """Write the file, replacing any that is there, and return its path. `agent` is the run's own class.
+def export(run: str | Path, out: str | Path, *, force: bool = False, **own_code: Any) -> Path:
+    """Write the file, replacing any that is there, and return its path. A run needs its own code again.
 
     A policy that fails in most episodes is refused, unless you `force` it.
     """
@@ -24,7 +24,7 @@ def export(run: str | Path, out: str | Path, *, agent: Any = None, force: bool =
     check_output(path, [".onnx"])  # which no file of a run ends in
     if find_spec("onnx") is None:
         raise InputError("export needs ONNX: pip install onnx")
-    plan = open_run(folder, OwnCode(agent=agent))
+    plan = open_run(folder, OwnCode.of(own_code))
     if plan.arm is None or plan.config.task is None:
         raise InputError(f"export is for the reach task, and this run is on {plan.config.run.env}.")
 
@@ -35,7 +35,7 @@ def export(run: str | Path, out: str | Path, *, agent: Any = None, force: bool =
     controller = Controller(plan.arm, plan.config.task)
     trained = trained_agent(folder, plan, controller.observation_space, controller.action_space)
     model = step_model(controller, trained)
-    success = _success_rate(folder, agent)
+    success = _success_rate(folder, plan.own)
     describe(model, controller, plan.config.agent.name, success)
     if success < USABLE_SUCCESS and not force:
         raise InputError(
@@ -47,9 +47,9 @@ def export(run: str | Path, out: str | Path, *, agent: Any = None, force: bool =
     return path
 
 
-def _success_rate(folder: Path, agent: Any) -> float:
+def _success_rate(folder: Path, own: OwnCode) -> float:
     """On the evaluation episodes. A run that was stopped midway has no result yet."""
     if not (path := file_in(folder, RESULT)).exists():
-        return float(evaluate(folder, agent=agent)["success_rate"])
+        return float(evaluate(folder, **own.parts)["success_rate"])
     with damaged_if_wrong(path):
         return float(json.loads(path.read_bytes())["success_rate"])

@@ -4,7 +4,6 @@ import json
 import sys
 import tempfile
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,12 +15,12 @@ from reacharm.common.settings import Settings
 from reacharm.common.state import load_state
 from reacharm.envs.config import TaskConfig
 from reacharm.experiments.jobs.job import Job
-from reacharm.experiments.problems import runner
 from reacharm.experiments.problems.arm_problem import ReachProblem
 from reacharm.experiments.problems.problem import EVALUATION_SEED
-from reacharm.experiments.runs.config import RunConfig
+from reacharm.experiments.problems.runner import Runner
 from reacharm.experiments.runs.folder import CHECKPOINT, create_run, open_run
-from reacharm.experiments.runs.plan import OwnCode, Plan
+from reacharm.experiments.runs.own_code import OwnCode
+from reacharm.experiments.runs.plan import Plan
 from reacharm.experiments.training.monitor import kept_policy, read_metrics
 from reacharm.experiments.training.train import resume
 from reacharm.robot.config import ArmConfig
@@ -51,12 +50,6 @@ def say(progress: str, quiet: bool) -> None:
         print(progress, file=sys.stderr, flush=True)
 
 
-def with_run(plan: Plan, **values: Any) -> Plan:
-    """The plan with these values in `[run]`."""
-    run = RunConfig.parse(dict(plan.config.run) | values, "run")
-    return replace(plan, config=replace(plan.config, run=run))
-
-
 def for_timing(plan: Plan, **values: Any) -> Plan:
     """The plan with nothing in it that costs time but learning, and then with `values` in `[run]`."""
     if plan.arm is None:
@@ -65,7 +58,7 @@ def for_timing(plan: Plan, **values: Any) -> Plan:
         raise InputError(problem)
     every = max(values.get("steps", plan.config.run.steps) // VALIDATIONS, 1)
     lean = {"stop_when_solved": False, "checkpoint_seconds": _NEVER, "video": False, "validate_every": every}
-    return with_run(plan, **lean | values)
+    return plan.with_run(**lean | values)
 
 
 def job_for(plan: Plan) -> Job:
@@ -76,7 +69,7 @@ def job_for(plan: Plan) -> Job:
 
 
 def _train_and_time(own: OwnCode, folder: Path, started: float) -> None:
-    resume(folder, quiet=True, started=started, reward=own.reward, agent=own.agent)
+    resume(folder, quiet=True, started=started, **own.parts)
     (folder / CHECKPOINT).unlink(missing_ok=True)  # the replay, which would be most of what travels back
     plan = open_run(folder, own)
     if plan.config.run.keep_policies:
@@ -92,15 +85,15 @@ def _train_and_time(own: OwnCode, folder: Path, started: float) -> None:
 def first_to_reach_target(folder: Path, plan: Plan) -> dict[str, float] | None:
     """The row of metrics.csv whose policy is the first to score 95% on the evaluation episodes."""
     episodes = plan.config.run.evaluation_episodes
-    with runner.for_playing(folder, plan, plan.config.run.cores) as bench:
-        problem = bench.problem
+    with Runner.for_playing(folder, plan, plan.config.run.cores) as runner:
+        problem = runner.problem
         assert isinstance(problem, ReachProblem)
         for row in read_metrics(folder):
             if row["success_rate"] < FAR_OFF:
                 continue
-            bench.agent.set_policy(load_state(kept_policy(folder, int(row["steps"]))))
+            runner.agent.set_policy(load_state(kept_policy(folder, int(row["steps"]))))
             misses = 0
-            for played in problem.play(bench.agent, EVALUATION_SEED, episodes):
+            for played in problem.play(runner.agent, EVALUATION_SEED, episodes):
                 misses += int((~played.trajectories.success(problem.task.tolerance)).sum())
                 if (episodes - misses) / episodes < TARGET:
                     break

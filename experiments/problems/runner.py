@@ -26,30 +26,34 @@ MAX_DEFAULT_CORES = 8
 
 
 @dataclass
-class Workbench:
+class Runner:
+    """An agent, the problem that it acts in, and the processes that simulate. `hosts[0]` is this process."""
+
     hosts: list[Host]
     problem: Problem
     agent: Agent
 
+    @classmethod
+    @contextmanager
+    def for_training(cls, plan: Plan) -> Iterator[Runner]:
+        run = plan.config.run
+        with _problem(plan, run.cores, training=True) as (processes, problem):
+            validation.check_training(plan, problem)
+            spaces = problem.observation_space, problem.action_space
+            agent = _build_agent(
+                plan, Setup(*spaces, run.envs, run.steps, run.seed, run.device, problem.goals)
+            )
+            with _torch_threads(min(run.threads, len(processes) if plan.arm else usable_cores())):
+                yield cls(processes, problem, agent)
 
-@contextmanager
-def for_training(plan: Plan) -> Iterator[Workbench]:
-    run = plan.config.run
-    with _problem(plan, run.cores, training=True) as (processes, problem):
-        validation.check_training(plan, problem)
-        spaces = problem.observation_space, problem.action_space
-        agent = _build_agent(plan, Setup(*spaces, run.envs, run.steps, run.seed, run.device, problem.goals))
-        with _torch_threads(min(run.threads, len(processes) if plan.arm else usable_cores())):
-            yield Workbench(processes, problem, agent)
-
-
-@contextmanager
-def for_playing(folder: Path, plan: Plan, cores: int | None = None) -> Iterator[Workbench]:
-    """With the run's best policy."""
-    with _problem(plan, cores, training=False) as (processes, problem):
-        agent = trained_agent(folder, plan, problem.observation_space, problem.action_space)
-        with _torch_threads(1):
-            yield Workbench(processes, problem, agent)
+    @classmethod
+    @contextmanager
+    def for_playing(cls, folder: Path, plan: Plan, cores: int | None = None) -> Iterator[Runner]:
+        """With the run's best policy."""
+        with _problem(plan, cores, training=False) as (processes, problem):
+            agent = trained_agent(folder, plan, problem.observation_space, problem.action_space)
+            with _torch_threads(1):
+                yield cls(processes, problem, agent)
 
 
 def trained_agent(folder: Path, plan: Plan, observations: Space[Any], actions: Space[Any]) -> Agent:

@@ -19,7 +19,8 @@ from reacharm.envs.config import TaskConfig
 from reacharm.experiments.runs.config import Config, RunConfig
 from reacharm.experiments.runs.config_file import read_toml
 from reacharm.experiments.runs.old_runs import with_missing_settings
-from reacharm.experiments.runs.plan import OwnCode, Plan, agent_model
+from reacharm.experiments.runs.own_code import OwnCode
+from reacharm.experiments.runs.plan import Plan, agent_model
 from reacharm.robot.config import ArmConfig
 from reacharm.robot.loading import open_arm, save_arm
 from reacharm.robot.loading.storage import MESH_FOLDER, NOTES_FILE, URDF_FILE

@@ -1,45 +1,29 @@
 """From what a user gave to a complete, valid run: defaults < derived from the arm < preset < file < flags."""
 
 import os
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import gymnasium
-
-from reacharm.agents.agent import Agent
 from reacharm.agents.config import AgentConfig
 from reacharm.agents.registry import AGENTS
 from reacharm.common.errors import InputError, unknown_name
 from reacharm.common.settings import Settings
 from reacharm.common.user_code import name_of
 from reacharm.envs.config import TaskConfig
-from reacharm.envs.rewards import Reward
 from reacharm.envs.scaling import check_can_hold, fit_task
 from reacharm.experiments.recipes import presets
 from reacharm.experiments.runs.config import Config, RunConfig, Tables
 from reacharm.experiments.runs.config_file import SECTIONS, read_config_file
 from reacharm.experiments.runs.old_runs import with_missing_settings
+from reacharm.experiments.runs.own_code import OwnCode
 from reacharm.robot.arm import Arm
 from reacharm.robot.config import ArmConfig
 from reacharm.robot.loading import load_arm, open_arm
 from reacharm.robot.loading.storage import NOTES_FILE
 
 FIXED_SECTIONS: dict[str, type[Settings]] = {"arm": ArmConfig, "task": TaskConfig, "run": RunConfig}
-
-
-@dataclass(frozen=True)
-class OwnCode:
-    """A user's own parts. A run records only their names, so the caller supplies them again."""
-
-    reward: Reward | None = None
-    agent: type[Agent] | None = None
-    env: Callable[[], gymnasium.Env[Any, Any]] | str | None = None
-
-    def __post_init__(self) -> None:
-        if self.agent is not None and not (isinstance(self.agent, type) and issubclass(self.agent, Agent)):
-            raise InputError(f"Your own agent must be a subclass of Agent, but got {self.agent!r}.")
 
 
 @dataclass(frozen=True)
@@ -51,6 +35,11 @@ class Plan:
     """The settings of [agent] and [run] that the user moved from what they would have been."""
     arm_folder: Path | None = None
     """The run that the arm was read from, if any."""
+
+    def with_run(self, **values: Any) -> Plan:
+        """The plan with these values in `[run]`."""
+        run = RunConfig.parse(dict(self.config.run) | values, "run")
+        return replace(self, config=replace(self.config, run=run))
 
 
 def make_plan(settings: Mapping[str, Any], file: str | Path | None = None) -> Plan:

@@ -7,7 +7,7 @@ from typing import Any
 
 from reacharm.common.files import write_text
 from reacharm.experiments.problems.arm_problem import ReachProblem
-from reacharm.experiments.problems.runner import Workbench
+from reacharm.experiments.problems.runner import Runner
 from reacharm.experiments.runs.config import Config
 from reacharm.experiments.runs.folder import CURVES, RESULT, VIDEO
 from reacharm.experiments.training.monitor import Monitor
@@ -15,21 +15,21 @@ from reacharm.experiments.training.monitor import Monitor
 FILMED_EPISODES = 3
 
 
-def finish(folder: Path, config: Config, bench: Workbench, monitor: Monitor) -> dict[str, Any]:
+def finish(folder: Path, config: Config, runner: Runner, monitor: Monitor) -> dict[str, Any]:
     """Score the best policy, then draw its curves while another core films it. It may be done twice."""
     monitor.save_best()
-    bench.agent.set_policy(monitor.best_policy)
-    result = bench.problem.evaluate(bench.agent, config.run.evaluation_episodes)
+    runner.agent.set_policy(monitor.best_policy)
+    result = runner.problem.evaluate(runner.agent, config.run.evaluation_episodes)
     write_text(folder / RESULT, json.dumps(result, indent=2) + "\n")
 
     filming, video = None, (folder / VIDEO).absolute()
     # The monitor removes the video of a policy that it has beaten, so one that exists is of the best.
-    if isinstance(problem := bench.problem, ReachProblem) and config.run.video and not video.exists():
+    if isinstance(problem := runner.problem, ReachProblem) and config.run.video and not video.exists():
         from reacharm.experiments.video.film import record_video
 
-        played = problem.trajectories(bench.agent, FILMED_EPISODES)
+        played = problem.trajectories(runner.agent, FILMED_EPISODES)
         arguments = video, problem.arm, played, config.caption, problem.task.tolerance, problem.task.obstacles
-        filming = bench.hosts[-1].create(partial, record_video, *arguments)
+        filming = runner.hosts[-1].create(partial, record_video, *arguments)
         filming.send("__call__")
     from reacharm.experiments.evaluation.figures import plot_learning_curves
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from reacharm.agents.agent import HasOwnLoop
 from reacharm.common.state import load_state, save_state
-from reacharm.experiments.problems.runner import Workbench, damaged_if_wrong
+from reacharm.experiments.problems.runner import Runner, damaged_if_wrong
 from reacharm.experiments.runs.config import Config
 from reacharm.experiments.runs.folder import CHECKPOINT, file_in
 from reacharm.experiments.runs.old_runs import add_routes
@@ -14,11 +14,11 @@ from reacharm.experiments.training.monitor import Monitor
 
 
 class Learning:
-    def __init__(self, folder: Path, config: Config, bench: Workbench, monitor: Monitor) -> None:
-        self._path, self._bench, self._monitor = file_in(folder, CHECKPOINT), bench, monitor
+    def __init__(self, folder: Path, config: Config, runner: Runner, monitor: Monitor) -> None:
+        self._path, self._runner, self._monitor = file_in(folder, CHECKPOINT), runner, monitor
         self._loop, self.steps = None, 0
-        if not isinstance(bench.agent, HasOwnLoop):
-            self._loop = Loop(bench.agent, bench.problem.training_envs())
+        if not isinstance(runner.agent, HasOwnLoop):
+            self._loop = Loop(runner.agent, runner.problem.training_envs())
         self.restored = self._path.exists()
         if self.restored:
             self._restore(config)
@@ -32,8 +32,8 @@ class Learning:
             return
         if self._loop is not None:
             self._run_our_loop(self._loop, save_every, signals)
-        elif isinstance(self._bench.agent, HasOwnLoop):
-            self._run_its_own_loop(self._bench.agent, signals)
+        elif isinstance(self._runner.agent, HasOwnLoop):
+            self._run_its_own_loop(self._runner.agent, signals)
 
     def _run_our_loop(self, loop: Loop, save_every: float, signals: list[int]) -> None:
         """Saving changes nothing in the run, so it may go by the clock."""
@@ -54,12 +54,12 @@ class Learning:
         def go_on(steps: int) -> bool:
             nonlocal stopped
             self.steps = steps
-            self._monitor.watch(self._bench.agent, steps)
+            self._monitor.watch(self._runner.agent, steps)
             done = self._monitor.is_done(steps)
             stopped = bool(signals) and not done
             return not (done or stopped)
 
-        agent.run(self._bench.problem.training_envs(), go_on)
+        agent.run(self._runner.problem.training_envs(), go_on)
         if not stopped:
             self._save()
 

@@ -4,16 +4,14 @@ import shlex
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from reacharm.agents.agent import HasOwnLoop
 from reacharm.common.errors import InputError, MachineError, RunError
 from reacharm.experiments.evaluation.evaluate import evaluate
-from reacharm.experiments.problems import runner
-from reacharm.experiments.problems.runner import Workbench
-from reacharm.experiments.runs.config import RunConfig
+from reacharm.experiments.problems.runner import Runner, trained_agent
 from reacharm.experiments.runs.folder import (
     CHECKPOINT,
     CONFIG,
@@ -26,7 +24,8 @@ from reacharm.experiments.runs.folder import (
     sole_writer,
     write_config,
 )
-from reacharm.experiments.runs.plan import OwnCode, Plan, make_plan
+from reacharm.experiments.runs.own_code import OwnCode
+from reacharm.experiments.runs.plan import Plan, make_plan
 from reacharm.experiments.training.diagnosis import diagnose
 from reacharm.experiments.training.finishing import finish
 from reacharm.experiments.training.interrupts import Interrupted, deferred_signals, raised_signals
@@ -64,8 +63,8 @@ def train(
     try:
         # On the arm as saved, which is what a resume will read: saving rounds its angles.
         plan = replace(plan, arm=plan.arm and open_arm(folder))
-        with sole_writer(folder), runner.for_training(plan) as bench:
-            return _run(folder, plan, bench, quiet, started)
+        with sole_writer(folder), Runner.for_training(plan) as runner:
+            return _run(folder, plan, runner, quiet, started)
     except Exception:
         discard_if_untrained(folder)
         raise
@@ -81,14 +80,10 @@ def resume(
     """
     started, folder = started or time.monotonic(), Path(run)
     machine = {name: given.pop(name) for name in MACHINE_SETTINGS if name in given}
-    own_parts = {field.name for field in fields(OwnCode)}
-    for name, value in sorted(given.items()):
-        if name not in own_parts or (name != "env" and isinstance(value, str)):
-            raise InputError(f"A resumed run keeps its settings, so {name} cannot be given.")
-    saved = open_run(folder, OwnCode(**given))
-    plan = saved if steps is None else _with_run(saved, {"steps": steps} | _NO_EARLY_STOP)
+    saved = open_run(folder, OwnCode.of(given))
+    plan = saved if steps is None else saved.with_run(steps=steps, **_NO_EARLY_STOP)
     extension = plan if plan.config != saved.config else None
-    plan = _with_run(plan, machine)
+    plan = plan.with_run(**machine)
 
     with sole_writer(folder):
         # Shared without its checkpoint.
@@ -97,55 +92,50 @@ def resume(
                 raise InputError(f"{folder} has no {CHECKPOINT}, so it cannot be extended. {_anew(folder)}")
             with closing(ProgressBar(1, quiet)) as bar:
                 bar.say(f"{folder} has finished training.")
-            return Trained(folder, evaluate(folder, agent=plan.own.agent, env=plan.own.env))
-        with runner.for_training(plan) as bench:
-            return _run(folder, plan, bench, quiet, started, extension)
+            return Trained(folder, evaluate(folder, **plan.own.parts))
+        with Runner.for_training(plan) as runner:
+            return _run(folder, plan, runner, quiet, started, extension)
 
 
 def _run(
-    folder: Path, plan: Plan, bench: Workbench, quiet: bool, started: float, extension: Plan | None = None
+    folder: Path, plan: Plan, runner: Runner, quiet: bool, started: float, extension: Plan | None = None
 ) -> Trained:
     run, command = plan.config.run, _resume_command(folder, plan)
     with _saying_what_is_kept(folder, command):
         with (
             deferred_signals() as signals,
             closing(ProgressBar(run.steps, quiet)) as bar,
-            closing(Monitor(folder, run, bench.problem, bar, started)) as monitor,
+            closing(Monitor(folder, run, runner.problem, bar, started)) as monitor,
         ):
-            learning = Learning(folder, plan.config, bench, monitor)
+            learning = Learning(folder, plan.config, runner, monitor)
             if extension is not None:
-                _extend(folder, extension, bench, learning)
+                _extend(folder, extension, runner, learning)
             bar.advance_to(learning.steps)
             for line in _announcement(folder, plan, learning):
                 bar.say(line)
             if not learning.is_done:
-                _protect_saved_policy(folder, plan, bench, monitor)
+                _protect_saved_policy(folder, plan, runner, monitor)
             learning.run(run.checkpoint_seconds, signals)
         if signals and (folder / CHECKPOINT).exists():
             raise Interrupted(f"Saved at step {learning.steps:,}. Go on with: {command}", signals[0])
         if signals:
             raise Interrupted(f"A baseline cannot go on midway. Start it over with: {command}", signals[0])
         with raised_signals(f"Training is done and saved. For the result and pictures: {command}"):
-            result = finish(folder, plan.config, bench, monitor)
+            result = finish(folder, plan.config, runner, monitor)
     if warning := diagnose(plan, result, monitor.rows):
         bar.say(f"warning: {warning}")
     return Trained(folder, result)
 
 
-def _protect_saved_policy(folder: Path, plan: Plan, bench: Workbench, monitor: Monitor) -> None:
+def _protect_saved_policy(folder: Path, plan: Plan, runner: Runner, monitor: Monitor) -> None:
     """It may be better than the checkpoint's, if there is one at all."""
-    spaces = bench.problem.observation_space, bench.problem.action_space
+    spaces = runner.problem.observation_space, runner.problem.action_space
     with suppress(InputError):  # there is none, or it is damaged
-        monitor.protect(runner.trained_agent(folder, plan, *spaces))
+        monitor.protect(trained_agent(folder, plan, *spaces))
 
 
-def _with_run(plan: Plan, changes: dict[str, Any]) -> Plan:
-    run = RunConfig.parse(dict(plan.config.run) | changes, "run")
-    return replace(plan, config=replace(plan.config, run=run))
-
-
-def _extend(folder: Path, plan: Plan, bench: Workbench, learning: Learning) -> None:
-    if isinstance(bench.agent, HasOwnLoop) and learning.restored:
+def _extend(folder: Path, plan: Plan, runner: Runner, learning: Learning) -> None:
+    if isinstance(runner.agent, HasOwnLoop) and learning.restored:
         raise InputError(f"{folder} is a baseline's finished run, which cannot be extended. {_anew(folder)}")
     if plan.config.run.steps <= learning.steps:
         raise InputError(f"{folder} has done {learning.steps:,} steps, and --steps is the new total.")

@@ -20,12 +20,13 @@ from reacharm.envs.checks import checked_target
 from reacharm.envs.config import PERIOD
 from reacharm.envs.planning.guide import JUMP, Guide
 from reacharm.envs.trajectories import HOLD_SECONDS, Trajectories
-from reacharm.experiments.problems import runner
 from reacharm.experiments.problems.arm_problem import ReachProblem
 from reacharm.experiments.problems.gymnasium_problem import make_env
 from reacharm.experiments.problems.problem import EVALUATION_SEED
+from reacharm.experiments.problems.runner import Runner
 from reacharm.experiments.runs.folder import CONFIG, VIDEO, open_run, unused_path
-from reacharm.experiments.runs.plan import OwnCode, Plan
+from reacharm.experiments.runs.own_code import OwnCode
+from reacharm.experiments.runs.plan import Plan
 from reacharm.experiments.video.encoding import FRAME_RATE, VIDEO_SUFFIXES, write_video
 from reacharm.experiments.video.film import VideoConfig, record_video
 from reacharm.experiments.video.waypoints import MAX_SECONDS, Waypoints, read_waypoints
@@ -48,10 +49,11 @@ class RecordOptions(VideoConfig):
         return [target] if is_point else target
 
 
-def record(run: str | Path, *, agent: Any = None, env: Any = None, **options: Any) -> Path:
+def record(run: str | Path, **options: Any) -> Path:
     """Write the video and return its path. `options` are those of `RecordOptions`."""
+    own, options = OwnCode.split(options)
     asked, folder = RecordOptions.parse(options), Path(run)
-    plan = open_run(folder, OwnCode(agent=agent, env=env))
+    plan = open_run(folder, own)
     out = asked.out or unused_path(folder / "recording.mp4")
     check_output(out, VIDEO_SUFFIXES)
     if out.name == VIDEO and out.exists() and out.with_name(CONFIG).exists():
@@ -66,20 +68,20 @@ def record(run: str | Path, *, agent: Any = None, env: Any = None, **options: An
             raise InputError("--path is one episode with its own targets: leave out --target and --episodes.")
         plan, points = _plan_for_path(plan, asked.path)
 
-    with runner.for_playing(folder, plan, cores=1) as bench:
-        problem = bench.problem
+    with Runner.for_playing(folder, plan, cores=1) as runner:
+        problem = runner.problem
         if not isinstance(problem, ReachProblem):
             for name in sorted(asked.model_fields_set - {"out", "episodes", "slow_motion"}):
                 raise InputError(f"{name} is for the reach task, and this run is on {plan.config.run.env}.")
-            write_video(out, _own_frames(plan, bench.agent, episodes, asked.slow_motion))
+            write_video(out, _own_frames(plan, runner.agent, episodes, asked.slow_motion))
             return out
         if asked.path is not None:
-            played = _follow(problem, bench.agent, points)
+            played = _follow(problem, runner.agent, points)
         elif asked.target:
             targets = np.array([checked_target(each, problem.task.target_size) for each in asked.target])
-            played = _tour(problem, bench.agent, targets[np.arange(episodes) % len(targets)])
+            played = _tour(problem, runner.agent, targets[np.arange(episodes) % len(targets)])
         else:
-            played = problem.trajectories(bench.agent, episodes)
+            played = problem.trajectories(runner.agent, episodes)
     task = problem.task
     record_video(out, problem.arm, played, plan.config.caption, task.tolerance, task.obstacles, asked)
     return out
