@@ -25,8 +25,8 @@ from reacharm.robot.arm import Arm
 from reacharm.robot.config import ArmConfig
 from reacharm.robot.loading import load_arm
 from reacharm.robot.rendering.camera import SUPERSAMPLING, Camera, Frame
-from reacharm.robot.rendering.camera_model import Lens
-from reacharm.robot.rendering.visual_model import Puppet
+from reacharm.robot.rendering.camera_model import CameraModel
+from reacharm.robot.rendering.visual_model import VisualModel
 from reacharm.robot.simulator.bullet import Client, pybullet
 
 PERIOD, SECONDS = 0.02, 3.0
@@ -43,33 +43,33 @@ def motions(arm: Arm, episodes: int, settling: bool) -> Trajectories:
     return Trajectories(PERIOD, target, tip, q, zeros, zeros, np.zeros(q.shape[:2], bool))
 
 
-def plain_frames(arm: Arm, trajectories: Trajectories, lens: Lens) -> Iterator[Frame]:
+def plain_frames(arm: Arm, trajectories: Trajectories, model: CameraModel) -> Iterator[Frame]:
     client = Client()
-    puppet, world = Puppet(arm, client), {"physicsClientId": client.id}
+    visuals, world = VisualModel(arm, client), {"physicsClientId": client.id}
     slab = pybullet.createVisualShape(
-        pybullet.GEOM_BOX, halfExtents=(lens.radius, lens.radius, 1e-3), **world
+        pybullet.GEOM_BOX, halfExtents=(model.radius, model.radius, 1e-3), **world
     )
-    ball = pybullet.createVisualShape(pybullet.GEOM_SPHERE, radius=0.02 * lens.radius, **world)
+    ball = pybullet.createVisualShape(pybullet.GEOM_SPHERE, radius=0.02 * model.radius, **world)
     if arm.description.floor is not None:
         pybullet.createMultiBody(
             baseVisualShapeIndex=slab, basePosition=(0, 0, arm.description.floor), **world
         )
     marker = pybullet.createMultiBody(baseVisualShapeIndex=ball, **world)
-    view = lens.view_matrix(), lens.projection_matrix((0, 0, *lens.size))
-    for poses, targets in zip(trajectories.q, trajectories.target, strict=True):
+    view = model.view_matrix(), model.projection_matrix((0, 0, *model.size))
+    for configurations, targets in zip(trajectories.q, trajectories.target, strict=True):
         pybullet.resetBasePositionAndOrientation(marker, targets[0], (0, 0, 0, 1), **world)
-        for q in poses[:: round(1 / (PERIOD * FRAME_RATE))]:
-            puppet.pose(q)
+        for q in configurations[:: round(1 / (PERIOD * FRAME_RATE))]:
+            visuals.place(q)
             colors = pybullet.getCameraImage(
-                *lens.size, *view, flags=pybullet.ER_NO_SEGMENTATION_MASK, **world
+                *model.size, *view, flags=pybullet.ER_NO_SEGMENTATION_MASK, **world
             )[2]
-            picture = Image.frombytes("RGB", lens.size, np.asarray(colors, np.uint8), "raw", "RGBX")
+            picture = Image.frombytes("RGB", model.size, np.asarray(colors, np.uint8), "raw", "RGBX")
             yield np.asarray(picture.reduce(SUPERSAMPLING))
     client.close()
 
 
-def record_plainly(path: Path, arm: Arm, trajectories: Trajectories, lens: Lens) -> None:
-    write_video(path, plain_frames(arm, trajectories, lens))
+def record_plainly(path: Path, arm: Arm, trajectories: Trajectories, model: CameraModel) -> None:
+    write_video(path, plain_frames(arm, trajectories, model))
 
 
 def timed(work: Callable[[], None]) -> tuple[float, float]:
@@ -87,7 +87,7 @@ def compare(path: Path, name: str, episodes: int, repeats: int) -> None:
         trajectories = motions(arm, episodes, settling)
         contenders = (
             partial(record_video, path, arm, trajectories, "benchmark", 0.01),
-            partial(record_plainly, path, arm, trajectories, camera.lens),
+            partial(record_plainly, path, arm, trajectories, camera.model),
         )
         ours, plain = np.median([[timed(work) for work in contenders] for _ in range(repeats)], axis=0)
         print(

@@ -8,6 +8,7 @@ from reacharm.common.errors import InputError, unknown_name
 from reacharm.envs.config import PERIOD
 from reacharm.envs.obstacles import Obstacle
 from reacharm.robot.arm import Arm
+from reacharm.robot.scene import Scene
 
 if TYPE_CHECKING:
     from reacharm.robot.rendering.camera import Camera
@@ -21,7 +22,7 @@ class Display:
         if mode is not None and mode not in METADATA["render_modes"]:
             raise InputError(unknown_name("render_mode", mode, METADATA["render_modes"]))
         self._arm, self._mode = arm, mode
-        self._obstacles = [obstacle.shape for obstacle in obstacles]
+        self._scene = Scene(tuple(obstacle.shape for obstacle in obstacles))
         self._camera: Camera | None = None
         self._window: Window | None = None
 
@@ -32,7 +33,7 @@ class Display:
         if self._camera is None:
             from reacharm.robot.rendering.camera import Camera
 
-            self._camera = Camera(self._arm, obstacles=self._obstacles)
+            self._camera = Camera(self._arm, scene=self._scene)
         return self._camera.render(q, target)
 
     def update(self, q: Floats, target: Floats) -> None:
@@ -42,7 +43,7 @@ class Display:
         if self._window is None:
             from reacharm.robot.rendering.window import Window
 
-            self._window = Window(self._arm, PERIOD, self._obstacles)
+            self._window = Window(self._arm, PERIOD, self._scene)
         self._window.show(q, target)
 
     def close(self) -> None:

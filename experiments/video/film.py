@@ -15,6 +15,7 @@ from reacharm.experiments.video.encoding import FRAME_RATE, write_video
 from reacharm.experiments.video.labels import BAD, DIM, GOOD, Labels, limits_in_words
 from reacharm.robot.arm import Arm
 from reacharm.robot.rendering.camera import Camera, CameraConfig, Frame
+from reacharm.robot.scene import Scene
 
 TRAIL_SECONDS, PATH_SECONDS = 2.0, 15.0
 """With a moving target, how far back the tip's trail goes, and how far each way the target's path."""
@@ -75,7 +76,7 @@ def film(
     if trajectories.angle is not None:  # room for the axes of a tip at full stretch
         config = config.model_copy(update={"zoom": 0.88 * config.zoom})
     within = trajectories.within(tolerance)
-    with closing(Camera(arm, config, [obstacle.shape for obstacle in obstacles])) as camera:
+    with closing(Camera(arm, config, Scene(tuple(obstacle.shape for obstacle in obstacles)))) as camera:
         for episode in range(len(trajectories)):
             q, tip, target = trajectories.q[episode], trajectories.tip[episode], trajectories.target[episode]
             moves = bool(np.ptp(target, axis=0).any())

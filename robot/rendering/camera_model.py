@@ -5,7 +5,8 @@ Pixels count right and down from the picture's top left corner, so the first one
 
 import numpy as np
 
-from reacharm.common.arrays import Floats
+from reacharm.common.arrays import Array, Floats
+from reacharm.robot.scene import Scene
 
 DISTANCE_IN_RADII = 4.0
 FILL = 0.93
@@ -15,13 +16,23 @@ Box = tuple[int, int, int, int]
 """Left, top, right and bottom, in pixels."""
 
 
-def suitable_pitch(subject: Floats) -> float:
-    """Degrees to look down at points (n, 3): more if they lie flat, as a level planar arm's do."""
+def suitable_view(subject: Floats, scene: Scene) -> tuple[float, float]:
+    """Yaw and pitch in degrees, for points (n, 3). Flat things are seen from higher up."""
+    if scene.region is not None:
+        x, y, _ = scene.region.mean(axis=0)
+        return float(np.degrees(np.arctan2(y, x))) - 55, 26
     x, y, z = (np.ptp(coordinate) for coordinate in subject.T)
-    return float(np.interp(z / max(x, y), (0.1, 0.5), (50, 18)))
+    return -55, float(np.interp(z / max(x, y), (0.1, 0.5), (50, 18)))
 
 
-class Lens:
+def silhouettes(pixels: Floats) -> Floats:
+    """Corners (shapes, 48, 2), in order, around pixels (shapes, n, 2): the outermost in each direction."""
+    angles = np.linspace(0, 2 * np.pi, 48, endpoint=False)
+    outermost = np.argmax(np.column_stack([np.cos(angles), np.sin(angles)]) @ pixels.swapaxes(1, 2), axis=2)
+    return np.take_along_axis(pixels, outermost[..., None], axis=1)
+
+
+class CameraModel:
     """A pinhole camera that fits the points `subject` (n, 3) into `size` pixels. Angles are in degrees."""
 
     def __init__(self, subject: Floats, size: tuple[int, int], yaw: float, pitch: float, zoom: float) -> None:
@@ -37,7 +48,9 @@ class Lens:
         self.axes = np.array([right, np.cross(forward, right), forward])
         """Rows: the picture's right, its down, and the line of sight."""
         self.eye: Floats = self.center - DISTANCE_IN_RADII * self.radius * forward
-        self.near, self.far = self.radius, 2 * DISTANCE_IN_RADII * self.radius
+        self.near, self.far = self.radius, 50 * self.radius
+        # Over the viewer's left shoulder, so that the side in view is lit from any yaw.
+        self.toward_light: Floats = np.array([0, 0, 1]) - 0.35 * right + 0.4 * np.cross(right, [0, 0, 1])
 
         seen = self.axes @ (coordinates - self.eye[:, None])
         slopes = seen[:2] / seen[2]
@@ -51,9 +64,19 @@ class Lens:
         depths = seen[..., 2].clip(min=self.near)
         return self.principal_point + self.focal_length * seen[..., :2] / depths[..., None], depths
 
-    def rays(self, pixels: Floats) -> Floats:
-        """The step (..., 3) for each metre of depth, from the eye through pixels (..., 2)."""
-        return np.asarray((pixels - self.principal_point) / self.focal_length @ self.axes[:2] + self.axes[2])
+    def rays(self, step: int = 1) -> Array:
+        """The way (3, rows, columns) for each metre of depth, through one pixel in `step` each way."""
+        right, down, forward = self.axes[..., None, None].astype(np.float32)
+        return np.asarray(self._slopes(0, step) * right + (self._slopes(1, step)[:, None] * down + forward))
+
+    def level_depths(self, height: float, step: int = 1) -> Array:
+        """The depth (rows, 1) at which rays come down to `height`. Very great for those that never do."""
+        descents = -(self._slopes(1, step)[:, None] * self.axes[1, 2] + self.axes[2, 2])
+        return np.asarray((self.eye[2] - height) / descents.clip(min=1e-6), np.float32)
+
+    def _slopes(self, axis: int, step: int) -> Array:
+        pixels = np.arange(step / 2, self.size[axis], step)
+        return np.asarray((pixels - self.principal_point[axis]) / self.focal_length, np.float32)
 
     def box_around(self, pixels: Floats, margin: float) -> Box | None:
         """The part of the picture within `margin` of the bounds of pixels (..., 2), if there is any."""

@@ -1,4 +1,4 @@
-"""The looks of the arm and its obstacles, in a PyBullet world where they are posed and never simulated."""
+"""The looks of the arm and its scene, in a PyBullet world where they are placed and never simulated."""
 
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -11,15 +11,21 @@ import trimesh
 from reacharm.common.arrays import Floats
 from reacharm.robot.arm import Arm
 from reacharm.robot.description import Joint, Link, Shape
+from reacharm.robot.mechanics.orientation import to_matrix
+from reacharm.robot.scene import Scene
 from reacharm.robot.simulator.bullet import Client, pybullet
 
 PLAIN_COLOR = (0.85, 0.87, 0.9, 1.0)
 OBSTACLE_COLOR = (0.27, 0.72, 0.66, 1.0)
 
 
-class Puppet:
-    def __init__(self, arm: Arm, client: Client) -> None:
-        self._arm, self._client = arm, client
+class VisualModel:
+    """The arm and the scene's objects."""
+
+    def __init__(self, arm: Arm, client: Client, scene: Scene = Scene()) -> None:
+        self._arm, self._client, self._scene = arm, client, scene
+        self._scales: list[float] = []
+        self._objects: list[tuple[int, Floats]] = []
         bodies = {name: body.visuals or body.collisions for name, body in arm.bodies.links.items()}
         self._body, self._outlines = add_looks(client, bodies, arm.bodies.joints)
         self._owners = [index for index, shapes in enumerate(bodies.values()) for _ in shapes]
@@ -28,29 +34,61 @@ class Puppet:
         names = [pybullet.getJointInfo(self._body, index, client.id)[1].decode() for index in range(count)]
         self._joints = [names.index(joint.name) for joint in arm.bodies.joints]
 
-    def pose(self, q: Floats) -> None:
+    def place(self, q: Floats) -> None:
         positions = self._arm.movable_positions(q)[:, None].tolist()
         pybullet.resetJointStatesMultiDof(
             self._body, self._joints, positions, physicsClientId=self._client.id
         )
 
+    def place_objects(self, poses: Floats, scales: Floats) -> list[Floats]:
+        """Show the first n objects, at poses (n, 7) and scaled by (n,). Returns each one's outlines."""
+        if scales.tolist() != self._scales:  # PyBullet cannot resize a body
+            for body, _ in self._objects:
+                pybullet.removeBody(body, self._client.id)
+            self._scales = scales.tolist()
+            self._objects = [
+                add_looks(self._client, {"object": [_scaled(shape, scale) for shape in each.shapes]})
+                for each, scale in zip(self._scene.objects, self._scales, strict=False)
+            ]
+        placed = []
+        for (body, outlines), pose in zip(self._objects, poses, strict=True):
+            move(self._client, body, pose)
+            placed.append(outlines @ to_matrix(pose[3:]).T + pose[:3])
+        return placed
+
     def outlines(self, q: Floats, stride: int = 1) -> Floats:
-        """World points (..., shapes, points, 3) on the convex hull of each shape, at poses (..., joints)."""
+        """World points (..., shapes, points, 3) on the convex hull of each shape, for q (..., joints)."""
         poses = self._arm.body_poses(q)[..., self._owners, :, :]
         turned = self._outlines[:, ::stride] @ poses[..., :3, :3].swapaxes(-1, -2)
         return np.asarray(turned + poses[..., None, :3, 3])
 
-    def envelope(self) -> Floats:
-        """Points (n, 3) that span all the space above the floor that the arm can fill."""
-        arm = self._arm
-        # Arms stretch farthest with joints at the ends or middles of their ranges, which chance would miss.
-        stops = np.random.default_rng(0).choice([0.0, 0.5, 1.0, np.nan], (1024, arm.joint_count))
-        poses = np.where(np.isnan(stops), arm.random_poses(1024), arm.lower + stops * (arm.upper - arm.lower))
-        poses = np.concatenate([poses, arm.random_poses(1024, seed=1)])
-        points = np.concatenate([self.outlines(poses, stride=8).reshape(-1, 3), arm.workspace])
+    def subject(self) -> Floats:
+        """Points (n, 3) to frame: the work over the scene's region, or else all that the arm can fill."""
+        arm, region = self._arm, self._scene.region
+        if region is None:
+            # Arms stretch farthest with joints at the ends or middles of their ranges, which chance misses.
+            stops = np.random.default_rng(0).choice([0.0, 0.5, 1.0, np.nan], (1024, arm.joint_count))
+            at_stops = arm.lower + stops * (arm.upper - arm.lower)
+            q = np.where(np.isnan(stops), arm.random_poses(1024), at_stops)
+            q, tips = np.concatenate([q, arm.random_poses(1024, seed=1)]), arm.workspace
+        else:
+            tips = np.vstack([region, np.add(region, (0, 0, np.linalg.norm(region[1] - region[0]) / 2))])
+            q = np.array([self._reaching_down(tip) for tip in tips])
+        points = np.concatenate([self.outlines(q, stride=8).reshape(-1, 3), tips])
         if arm.description.floor is not None:
             points[:, 2] = points[:, 2].clip(min=arm.description.floor)
         return points
+
+    def _reaching_down(self, point: Floats) -> Floats:
+        """A configuration with the tip at `point` and the rest of the arm high, as it is over a table."""
+        q, misses = self._arm.inverse_kinematics(point, self._arm.random_poses(16))
+        heights = self._arm.body_poses(q)[..., 2, 3].mean(axis=1)
+        return np.asarray(q[np.argmax(heights - 10 * misses)])
+
+
+def move(client: Client, body: int, pose: Floats) -> None:
+    """`pose` (7,) is a position and a quaternion x, y, z, w."""
+    pybullet.resetBasePositionAndOrientation(body, pose[:3].tolist(), pose[3:].tolist(), client.id)
 
 
 def add_obstacles(client: Client, obstacles: Sequence[Shape]) -> Floats:
@@ -91,6 +129,12 @@ def surface_of(shape: Shape) -> trimesh.Trimesh:
         surface = trimesh.load_mesh(shape.mesh, process=False, skip_materials=True)
         surface.vertices = surface.vertices * shape.size
     return surface
+
+
+def _scaled(shape: Shape, scale: float) -> Shape:
+    origin = shape.origin.copy()
+    origin[:3, 3] *= scale
+    return replace(shape, size=tuple(scale * side for side in shape.size), origin=origin)
 
 
 def _drawable(shape: Shape, surface: trimesh.Trimesh, path: Path) -> Shape:
