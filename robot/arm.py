@@ -50,6 +50,8 @@ class Arm:
         joints = description.driven_joints
         self.joint_names = [joint.name for joint in joints]
         self.joint_count = len(joints)
+        self.grasps = description.gripper is not None and description.gripper.joint == joints[-1].name
+        """Whether the last joint drives a gripper."""
         self.continuous = np.array([joint.kind == "continuous" for joint in joints])
         self.prismatic = np.array([joint.kind == "prismatic" for joint in joints])
         # A continuous joint has no limits; its range is the one turn that poses are drawn from.

@@ -58,6 +58,14 @@ class ArmConfig(Settings):
     """The unit of the file's masses. Checked if left out."""
     mesh_scale: PositiveFloat | None = None
     """A factor for the meshes that are far too large or small for the arm, or for all if none is."""
+    gripper_joint: str | None = None
+    """The joint that drives the fingers. Found from the file if left out."""
+    gripper_closes: Literal["lower", "upper"] | None = None
+    """The limit of that joint at which the fingers are shut. Found from their shapes if left out."""
+    grasp_point: tuple[float, float, float] | None = None
+    """The point that grasps or pushes, in metres in the tip link's frame. Found if left out."""
+    gripper_force: PositiveFloat | None = None
+    """Newtons with which each finger presses. If left out, the file's effort, unless that would crush."""
     joints: dict[str, JointOverride] = Field(default_factory=dict)
     """Overrides by joint name."""
     links: dict[str, LinkOverride] = Field(default_factory=dict)

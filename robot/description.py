@@ -61,6 +61,31 @@ class Joint:
     """What the file's safety controller allows. Loading narrows `lower` and `upper` to it."""
 
 
+@dataclass(frozen=True)
+class Gripper:
+    """Fingers that one joint drives. They point along the tip's z axis, and close along its y axis."""
+
+    joint: str
+    closed: float
+    open: float
+    """With `closed`, positions of that joint."""
+    gaps: tuple[float, ...]
+    """Metres between the fingertips, at even steps from `closed` to `open`."""
+    force: float
+    """Newtons with which each side presses."""
+    sides: tuple[tuple[str, ...], tuple[str, ...]]
+    """The bodies on either side of an object. With one moving jaw, the other side is the hand."""
+
+    @property
+    def opening_m(self) -> float:
+        return self.gaps[-1]
+
+    def gap_at(self, position: Floats) -> Floats:
+        """Metres between the fingertips at these positions of the joint."""
+        share = (position - self.closed) / (self.open - self.closed)
+        return np.asarray(np.interp(share, np.linspace(0, 1, len(self.gaps)), self.gaps))
+
+
 @dataclass
 class Description:
     """A prepared arm: every joint that is neither fixed nor a mimic is driven, and every value is valid."""
@@ -77,6 +102,8 @@ class Description:
     ignored_pairs: list[tuple[str, str]] = field(default_factory=list)
     """Rigid bodies (see `bodies.py`), or "floor", whose contact does not count."""
     repairs: list[str] = field(default_factory=list)
+    gripper: Gripper | None = None
+    """None if there is none, or if the arm was loaded only to reach."""
 
     @property
     def driven_joints(self) -> list[Joint]:

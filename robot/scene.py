@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from reacharm.common.arrays import Floats
 from reacharm.robot.description import Shape
 
+DENSITY = 1000.0
+"""Of an object whose mass is not given, in kg/m³."""
+
 
 @dataclass(frozen=True)
 class RigidObject:
@@ -27,3 +30,13 @@ class Scene:
     objects: tuple[RigidObject, ...] = ()
     region: Floats | None = None
     """The corners (4, 3), in order, of the square on the table in which objects start."""
+
+
+def size_to_grasp(opening: float) -> float:
+    """The side of the usual cube for a gripper: half its opening, to the millimetre and at most 5 cm."""
+    return min(max(round(float(opening) / 2, 3), 0.001), 0.05)
+
+
+def size_to_push(reach: float) -> float:
+    """The side of the usual cube for an arm with no gripper."""
+    return max(round(0.05 * reach, 3), 0.001)

@@ -32,7 +32,7 @@ def ignore_false_contacts(
     arm = Arm(replace(robot, ignored_pairs=[]))
     configurations = arm.random_poses(SAMPLES)
     touches = _touches(arm, configurations)
-    ignored: dict[Pair, None] = {}
+    ignored: dict[Pair, None] = dict.fromkeys(robot.ignored_pairs)
 
     def ignore(reason: str, pairs: Iterable[Pair]) -> None:
         new = sorted({(min(pair), max(pair)) for pair in pairs} - ignored.keys())

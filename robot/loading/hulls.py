@@ -5,6 +5,7 @@ from scipy.spatial import ConvexHull, QhullError
 from trimesh import Trimesh
 from trimesh.convex import convex_hull
 from trimesh.grouping import unique_rows
+from trimesh.intersections import slice_faces_plane
 
 from reacharm.common.arrays import Array, Floats
 
@@ -13,6 +14,9 @@ MAX_CUTS = 2
 # A cut costs physics time, so it has to shrink the hulls to this share of their volume.
 WORTHWHILE_SHRINK = 0.75
 MIN_THICKNESS = 1e-4  # m
+# For a finger or an object: a cut has to take this share off the volume of the whole hull.
+MAX_SNUG_PIECES, SNUG_SAVING = 5, 0.08
+SAMPLED_TRIANGLES = 1500
 
 
 def convex_pieces(triangles: Floats, cuts: int = MAX_CUTS) -> list[Trimesh]:
@@ -35,6 +39,41 @@ def convex_pieces(triangles: Floats, cuts: int = MAX_CUTS) -> list[Trimesh]:
     if not _volume(whole):
         whole = _corners(whole[:, None] + MIN_THICKNESS * np.vstack([np.zeros(3), np.eye(3)]))
     return [convex_hull(whole)]
+
+
+def snug_pieces(triangles: Floats) -> list[Trimesh]:
+    """Hulls that follow the hollows of triangles (n, 3, 3): planes cut wherever they remove the most air."""
+    least = SNUG_SAVING * _volume(_corners(triangles))
+    pieces = [(*_best_cut(triangles), triangles)]
+    while len(pieces) < MAX_SNUG_PIECES and max(piece[0] for piece in pieces) > least > 0:
+        pieces.sort(key=lambda piece: piece[0])
+        _, axis, level, whole = pieces.pop()
+        pieces += [(*_best_cut(half), half) for half in _halves(whole, axis, level)]
+    return [convex_pieces(piece[-1], cuts=0)[0] for piece in pieces]
+
+
+def _best_cut(triangles: Floats) -> tuple[float, int, float]:
+    """The most volume that one cut takes off the hull, the axis across the cut, and its place on that."""
+    if len(triangles) > SAMPLED_TRIANGLES:  # the largest span the shape, and a few of the rest mark its ends
+        order = np.argsort(-np.ptp(triangles, axis=1).max(axis=1), kind="stable")
+        half = SAMPLED_TRIANGLES // 2
+        triangles = triangles[[*order[:half], *order[half :: len(order) // half]]]
+    whole, cuts = _volume(_corners(triangles)), [(0.0, 0, 0.0)]
+    for axis in range(3) if whole else ():
+        for level in np.linspace(triangles[..., axis].min(), triangles[..., axis].max(), 7)[1:-1].tolist():
+            volumes = [
+                _volume(_corners(half)) if len(half) else 0 for half in _halves(triangles, axis, level)
+            ]
+            if min(volumes) > 0:
+                cuts.append((whole - sum(volumes), axis, level))
+    return max(cuts)
+
+
+def _halves(triangles: Floats, axis: int, level: float) -> list[Floats]:
+    points, normal = triangles.reshape(-1, 3), np.eye(3)[axis]
+    faces = np.arange(len(points)).reshape(-1, 3)
+    halves = (slice_faces_plane(points, faces, side * normal, level * normal) for side in (1, -1))  # type: ignore[no-untyped-call]
+    return [vertices[kept] for vertices, kept, _ in halves]
 
 
 def shared_points(triangles: Floats) -> tuple[Floats, Array]:

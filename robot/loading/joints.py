@@ -1,5 +1,7 @@
 """Which joints are driven, which follow another, and which are held rigid."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from reacharm.common.errors import InputError, unknown_name
@@ -12,8 +14,11 @@ MAX_MOVING_JOINTS = 100  # PyBullet stops at 128
 _SEVERAL_AXES = ("floating", "planar")
 
 
-def hold_all_but_the_arm(robot: Description, locks: dict[str, float]) -> None:
-    """Make every joint fixed that neither lies between base and tip nor moves with one that does."""
+def hold_all_but_the_arm(robot: Description, locks: dict[str, float], spared: Collection[str] = ()) -> None:
+    """Make every joint fixed that neither lies between base and tip nor moves with one that does.
+
+    `spared` joints stay movable, if they can be driven.
+    """
     movable = {joint.name: joint for joint in robot.joints if joint.kind != "fixed"}
     _normalise_axes(robot)
     _resolve_mimics(robot, locks)
@@ -29,6 +34,8 @@ def hold_all_but_the_arm(robot: Description, locks: dict[str, float]) -> None:
             f"no movable joint lies between the base and the tip {robot.tip!r}. "
             "Choose a link further out with --tip, or lock fewer joints."
         )
+    usable = (j for j in movable.values() if j.kind not in _SEVERAL_AXES and j.axis.any() and not j.mimic)
+    driven |= {joint.name for joint in usable if joint.name in spared} - locks.keys()
     rest = {joint.name: locks.get(joint.name, _rest_position(joint)) for joint in robot.joints}
     held = []
     for joint in movable.values():
@@ -49,6 +56,14 @@ def hold_all_but_the_arm(robot: Description, locks: dict[str, float]) -> None:
         raise InputError(f"the arm is over the limit of {MAX_MOVING_JOINTS} moving joints. Lock some.")
     report(robot, "Held rigid, as they do not lead to the tip", (name for name in held if name not in locks))
     report(robot, "Follow another joint, and take no action", (j.name for j in robot.joints if j.mimic))
+
+
+def hold(robot: Description, leader: Joint, position: float | None = None) -> None:
+    """Make a driven joint fixed, and its mimics. With no `position` it stays as the file drew it."""
+    position = _rest_position(leader) if position is None else position
+    for joint in robot.joints:
+        if joint.kind != "fixed" and (mimic := _follows(joint)).leader == leader.name:
+            _make_fixed(joint, mimic.multiplier * position + mimic.offset)
 
 
 def _normalise_axes(robot: Description) -> None:

@@ -19,7 +19,7 @@ from reacharm.common.arrays import Floats
 from reacharm.common.errors import InputError
 from reacharm.robot.description import Shape
 from reacharm.robot.files.xml_file import decode, without_comments
-from reacharm.robot.loading.hulls import convex_pieces, shared_points
+from reacharm.robot.loading.hulls import convex_pieces, shared_points, snug_pieces
 
 MAX_MESH_BYTES = 200_000_000
 MAX_VISUAL_FACES = 5000
@@ -61,8 +61,8 @@ def read_parts(path: Path, scale: tuple[float, ...]) -> Parts:
     return parts
 
 
-def collision_shapes(shape: Shape, parts: Parts) -> list[Shape]:
-    hulls = convex_pieces(np.concatenate(list(parts.values())))
+def collision_shapes(shape: Shape, parts: Parts, snug: bool = False) -> list[Shape]:
+    hulls = (snug_pieces if snug else convex_pieces)(np.concatenate(list(parts.values())))
     return [replace(shape, size=(1.0, 1.0, 1.0), mesh=_write(hull, normals=False)) for hull in hulls]
 
 

@@ -1,6 +1,7 @@
 """From a user's file to an `Arm`, step by step. Each step mends the `Description` in place."""
 
 from pathlib import Path
+from typing import Literal
 from xml.etree.ElementTree import Element
 
 import pybullet_data
@@ -13,7 +14,7 @@ from reacharm.robot.description import Description
 from reacharm.robot.files.packages import Packages
 from reacharm.robot.files.srdf import disabled_pairs
 from reacharm.robot.files.xml_file import read_xml
-from reacharm.robot.loading import contacts, inertia, limits, mounting, units
+from reacharm.robot.loading import contacts, hand, inertia, limits, mounting, units
 from reacharm.robot.loading.joints import hold_all_but_the_arm
 from reacharm.robot.loading.linkages import refuse_closed_chains
 from reacharm.robot.loading.overhang import point_off_the_axis
@@ -34,15 +35,29 @@ SHORT_NAMES = {
 MOTIONLESS = 1e-6  # m
 
 
-def load_arm(config: ArmConfig) -> Arm:
-    """Read, check and repair the arm. Its `description.repairs` lists what was changed."""
+type GripperMode = Literal["held", "shut", "driven"]
+
+
+def load_arm(config: ArmConfig, gripper: GripperMode = "held", object_size: float | None = None) -> Arm:
+    """Read, check and repair the arm. Its `description.repairs` lists what was changed.
+
+    To reach, the fingers are "held" as the file draws them. To push they are "shut", and to grasp they are
+    "driven" by the last joint. In those two the tip is the point that pushes or grasps, with its z axis along
+    the tool. Its place suits an object of `object_size` metres, by default the arm's usual one.
+    """
     try:
-        return Arm(_prepare(config))
+        arm = Arm(_prepare(config, gripper, object_size))
+        if gripper == "driven" and arm.description.gripper is None:
+            raise InputError(
+                "it has no gripper, so it can reach and push but not pick or stack. "
+                "If it has one, name the joint that drives it with --gripper-joint."
+            )
+        return arm
     except InputError as error:
         raise InputError(f"{config.urdf}: {error}") from None
 
 
-def _prepare(config: ArmConfig) -> Description:
+def _prepare(config: ArmConfig, gripper: GripperMode, object_size: float | None) -> Description:
     path = SHORT_NAMES.get(config.urdf) or Path(config.urdf).expanduser()
     packages = Packages(path)
     root, robot = _read(path, config, packages)
@@ -56,18 +71,22 @@ def _prepare(config: ArmConfig) -> Description:
     limits.read_ranges(robot)
     units.convert_units(robot, config)
     refuse_closed_chains(robot, root, config)
-    hold_all_but_the_arm(robot, locks=override_joints(robot, config))
+    fingers = [] if gripper == "held" else hand.possible_fingers(robot, config)
+    hold_all_but_the_arm(robot, override_joints(robot, config), spared=fingers)
     limits.repair_ranges(robot)
     limits.repair_speeds_and_losses(robot)
 
     unweighed = inertia.find_unweighed(robot)
-    bare = prepare_shapes(robot, packages.why_missing, config.mesh_scale)
+    bare = prepare_shapes(robot, packages.why_missing, config.mesh_scale, hand.jaw_links(robot, fingers))
     add_stand_ins(robot, bare, movable)
     inertia.repair_inertias(robot, unweighed, bare)
     if config.mount_rpy is not None:
         mounting.mount(robot, config.mount_rpy)
     inertia.fit_estimates_to_motors(robot, [name for name in unweighed if name not in masses], file_efforts)
-    _place_tip(robot, config)
+    if gripper == "held":
+        _place_tip(robot, config)
+    else:
+        hand.fit_hand(robot, config, fingers, gripper == "driven", object_size)
     for name, mass in masses.items():
         inertia.set_mass(robot.links[name], mass)
     inertia.give_every_joint_inertia(robot)

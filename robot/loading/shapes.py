@@ -1,7 +1,7 @@
 """Giving every link that has a shape both something to collide with and something to show."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,8 +20,13 @@ type Source = tuple[Shape, Parts | None]
 """A shape, and its triangles if it is a mesh."""
 
 
-def prepare_shapes(robot: Description, why_missing: dict[Path, str], mesh_scale: float | None) -> list[str]:
-    """Convert the meshes, and return the links that are left with no shape because theirs are missing."""
+def prepare_shapes(
+    robot: Description, why_missing: dict[Path, str], mesh_scale: float | None, jaws: Collection[str] = ()
+) -> list[str]:
+    """Convert the meshes, and return the links that are left with no shape because theirs are missing.
+
+    The links in `jaws` get collision shapes that follow their hollows.
+    """
     meshes = _read_meshes(robot, why_missing)
     sizes = {
         (name, _key(shape)): MeshSize(name, max(map(abs, shape.size)), _longest_side(meshes[_key(shape)]))
@@ -51,7 +56,9 @@ def prepare_shapes(robot: Description, why_missing: dict[Path, str], mesh_scale:
             no_visual.append(name)
         elif not visuals and any(map(_has_size, given)):
             bare.append(name)
-        link.collisions = [part for source in collisions or visuals for part in _for_collision(*source)]
+        link.collisions = [
+            part for source in collisions or visuals for part in _for_collision(*source, name in jaws)
+        ]
         link.visuals = [part for source in visuals or collisions for part in _for_showing(*source)]
     report(robot, "Left out shapes with no size", empty)
     report(robot, "Used the visual shape for collisions, which had none or a missing mesh", no_collision)
@@ -94,13 +101,13 @@ def _read_meshes(robot: Description, why_missing: dict[Path, str]) -> dict[Hasha
     return meshes
 
 
-def _for_collision(shape: Shape, parts: Parts | None) -> list[Shape]:
+def _for_collision(shape: Shape, parts: Parts | None, snug: bool) -> list[Shape]:
     shape = replace(shape, color=None)
     if parts is None:
         return [shape]
     from reacharm.robot.loading.meshes import collision_shapes
 
-    return collision_shapes(shape, parts)
+    return collision_shapes(shape, parts, snug)
 
 
 def _for_showing(shape: Shape, parts: Parts | None) -> list[Shape]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from reacharm.common.arrays import Floats
 from reacharm.common.errors import InputError, unknown_name
 from reacharm.robot.bodies import weld
 from reacharm.robot.description import Description, Joint, Link
@@ -42,10 +43,15 @@ def choose_tip(robot: Description, wanted: str | None) -> None:
 
 def offset_tip(robot: Description, offset: tuple[float, float, float]) -> None:
     """Make a new, empty link the tip, at `offset` metres in the present tip's frame."""
-    name = unused_name(robot, robot.tip + OFFSET_SUFFIX)
-    joint = Joint(name, "fixed", robot.tip, name)
-    joint.origin[:3, 3] = offset
-    robot.joints.append(joint)
+    pose = np.eye(4)
+    pose[:3, 3] = offset
+    add_tip(robot, robot.tip + OFFSET_SUFFIX, robot.tip, pose)
+
+
+def add_tip(robot: Description, name: str, parent: str, pose: Floats) -> None:
+    """Make a new, empty link the tip, at a pose (4, 4) in the frame of the link `parent`."""
+    name = unused_name(robot, name)
+    robot.joints.append(Joint(name, "fixed", parent, name, pose))
     robot.links[name], robot.tip = Link(name), name
 
 

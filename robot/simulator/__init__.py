@@ -1,5 +1,6 @@
 """The PyBullet world. Start reading at `world.py`."""
 
-from reacharm.robot.simulator.world import FLOOR, Simulator
+from reacharm.robot.simulator.arm_model import FLOOR
+from reacharm.robot.simulator.world import Simulator
 
 __all__ = ["FLOOR", "Simulator"]

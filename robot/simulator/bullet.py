@@ -68,13 +68,13 @@ class Client:
             raise RuntimeError("This simulation is closed.")
         return self._id
 
-    def load(self, links: Iterable[Link], joints: Iterable[Joint], flags: int = 0) -> int:
-        """Add a fixed-base robot and return its body id."""
+    def load(self, links: Iterable[Link], joints: Iterable[Joint], flags: int = 0, fixed: bool = True) -> int:
+        """Add a robot, or with no joints an object, and return its body id."""
         with tempfile.TemporaryDirectory() as folder, silenced(), _decimal_points():
             path = Path(folder, "robot.urdf")
             write_urdf(path, "robot", links, joints)
             pybullet.setPhysicsEngineParameter(enableFileCaching=0, physicsClientId=self.id)
-            return int(pybullet.loadURDF(str(path), useFixedBase=True, flags=flags, physicsClientId=self.id))
+            return int(pybullet.loadURDF(str(path), useFixedBase=fixed, flags=flags, physicsClientId=self.id))
 
 
 def _disconnect(client_id: int) -> None:

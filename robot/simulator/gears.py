@@ -12,12 +12,14 @@ import numpy as np
 from reacharm.common.arrays import Floats
 from reacharm.robot.arm import Arm
 from reacharm.robot.description import Description, Joint, Link
+from reacharm.robot.scene import DENSITY, size_to_grasp
 from reacharm.robot.simulator.bullet import pybullet
 
 # A geared body has at least this share of the inertia that its joint moves. What is left of the slip
 # falls by about that share in each of the solver's rounds.
 LEAST_SHARE = 0.05
 SOLVER_ROUNDS = 300
+FINGER_MASS = 1.5  # in masses of the gripper's usual cube
 SETTLED = 1e-6  # rad/s². The solver stops once a round changes no acceleration by more.
 
 
@@ -43,12 +45,15 @@ def find_ballast(arm: Arm) -> Arm | None:
     return Arm(Description("ballast", links, joints, tip=joints[-1].child), arm.gravity)
 
 
-def add_gears(joints: list[Joint], indices: dict[str, int], body: int, client: int, step: float) -> None:
-    """Tie each mimic to its leader. `indices` are PyBullet's, by joint name, and `step` is in seconds."""
+def add_gears(
+    joints: list[Joint], indices: dict[str, int], body: int, client: int, step: float
+) -> dict[str, int]:
+    """Tie each mimic to its leader, and return the gears' ids. `indices` are PyBullet's, by joint name."""
+    gears = {}
     for joint in joints:
         if joint.mimic:
             follower, leader = indices[joint.name], indices[joint.mimic.leader]
-            gear = pybullet.createConstraint(
+            gears[joint.name] = gear = pybullet.createConstraint(
                 body, follower, body, leader, pybullet.JOINT_GEAR, *np.eye(3), physicsClientId=client
             )
             ratio = -joint.mimic.multiplier or 1e-12  # PyBullet takes 0 for 1
@@ -59,6 +64,33 @@ def add_gears(joints: list[Joint], indices: dict[str, int], body: int, client: i
                 solverResidualThreshold=(SETTLED * step) ** 2,
                 physicsClientId=client,
             )
+    return gears
+
+
+def with_finger_ballast(arm: Arm) -> Arm | None:
+    """As `find_ballast`, and each finger also moves like a mass of the order of the objects that it grips.
+
+    A motor gains force only as fast as the solver's rounds stop what it drives, so a finger of a gram would
+    barely squeeze. Real fingers feel heavy too, as they turn a motor through its gears.
+    """
+    gripper, ballast = arm.description.gripper, find_ballast(arm)
+    if gripper is None or not arm.grasps:
+        return ballast
+    links = (
+        ballast.description.links
+        if ballast
+        else {n: Link(n, center=b.center) for n, b in arm.bodies.links.items()}
+    )
+    joints = [replace(joint, damping=0.0, friction=0.0) for joint in arm.bodies.joints]
+    mass = FINGER_MASS * DENSITY * size_to_grasp(gripper.opening_m) ** 3
+    lever = gripper.opening_m / abs(gripper.open - gripper.closed)
+    for joint, moves in zip(joints, arm.coupling[:, -1], strict=True):
+        link = links[joint.child]
+        if moves and joint.kind == "prismatic":
+            link.mass = max(link.mass, mass - arm.bodies.links[joint.child].mass)
+        elif moves:
+            link.inertia = link.inertia + mass * lever**2 * np.eye(3)
+    return Arm(Description("ballast", links, joints, tip=joints[-1].child), arm.gravity)
 
 
 def _inertias(arm: Arm, configurations: Floats) -> dict[str, float]:

@@ -13,6 +13,34 @@ from reacharm.robot.simulator.world import Simulator
 _PAYLOAD = "reacharm payload"
 _NEXT_TO_NOTHING = 1e-9  # to PyBullet, a mass of 0 means immovable
 
+type Masses = list[tuple[int, float, list[float]]]
+"""Links by PyBullet's index, each with its mass and its principal inertias."""
+
+
+class LinkMasses:
+    """Changing what the moving links of a loaded arm weigh."""
+
+    def __init__(self, body: int, links: list[int], ballast: Arm | None, client: int) -> None:
+        self._body, self._links = body, links
+        # PyBullet keeps each inertia along its own principal axes.
+        infos = [pybullet.getDynamicsInfo(body, link, client) for link in links]
+        self._loaded = np.array([(info[0], *info[2]) for info in infos])
+        # The ballast of geared bodies is no part of the arm, and does not vary.
+        self._ballast = np.zeros_like(self._loaded)
+        if ballast:
+            table = ballast.body_table[1:]
+            self._ballast[:, 0], self._ballast[:, 1:] = table["mass"], table["inertia"][:, :1, 0]
+
+    def scaled(self, factors: Floats) -> Masses:
+        rows = (factors[:, None] * (self._loaded - self._ballast) + self._ballast).tolist()
+        return [(link, row[0], row[1:]) for link, row in zip(self._links, rows, strict=True)]
+
+    def apply(self, masses: Masses, client: int) -> None:
+        for link, mass, inertia in masses:
+            pybullet.changeDynamics(
+                self._body, link, mass, localInertiaDiagonal=inertia, physicsClientId=client
+            )
+
 
 class RandomizedSimulator(Simulator):
     """Row i of every array is an arm with the perturbation that `vary` last gave index i."""
@@ -20,25 +48,13 @@ class RandomizedSimulator(Simulator):
     def __init__(self, arm: Arm, period: float, obstacles: Sequence[Shape] = ()) -> None:
         super().__init__(arm, period, obstacles=obstacles)
         self._nominal, self._has_friction = arm, True
-        self._variants: dict[int, tuple[Arm, list[tuple[int, float, list[float]]]]] = {}
-        # PyBullet keeps each inertia along its own principal axes.
-        infos = [pybullet.getDynamicsInfo(self._body, link, self._client.id) for link in self._movable]
-        self._masses, self._inertias = (np.array([info[field] for info in infos]) for field in (0, 2))
-        # The ballast of geared bodies is no part of the arm, and does not vary.
-        ballast = self._ballast.body_table[1:] if self._ballast else np.zeros_like(arm.body_table[1:])
-        self._ballast_masses, self._ballast_inertias = ballast["mass"], ballast["inertia"][:, :1, 0]
+        self._variants: dict[int, tuple[Arm, Masses]] = {}
+        self._masses = LinkMasses(self._body, self._movable, self._ballast, self._client.id)
 
     def vary(self, index: int, perturbation: Perturbation) -> None:
-        factors = perturbation.mass[:, None]
-        varied_masses = perturbation.mass * (self._masses - self._ballast_masses) + self._ballast_masses
-        varied_inertias = factors * (self._inertias - self._ballast_inertias) + self._ballast_inertias
-        masses = [*varied_masses.tolist(), max(perturbation.payload, _NEXT_TO_NOTHING)]
-        inertias = [*varied_inertias.tolist(), [0.0] * 3]
-        links = [*self._movable, self._link_index[_PAYLOAD]]
-        self._variants[index] = (
-            self._nominal.perturbed(perturbation),
-            [*zip(links, masses, inertias, strict=True)],
-        )
+        payload = self._link_index[_PAYLOAD], max(perturbation.payload, _NEXT_TO_NOTHING), [0.0] * 3
+        links = [*self._masses.scaled(perturbation.mass), payload]
+        self._variants[index] = self._nominal.perturbed(perturbation), links
 
     def step(
         self, q: Floats, qd: Floats, torque: Floats, resistance: Floats | None = None
@@ -47,10 +63,7 @@ class RandomizedSimulator(Simulator):
         client, results = self._client.id, []
         for index in range(len(q)):
             self.arm, links = self._variants[index]
-            for link, mass, inertia in links:
-                pybullet.changeDynamics(
-                    self._body, link, mass, localInertiaDiagonal=inertia, physicsClientId=client
-                )
+            self._masses.apply(links, client)
             row = slice(index, index + 1)
             results.append(super().step(q[row], qd[row], torque[row], resistance[row]))
         new_q, new_qd, touched = map(np.concatenate, zip(*results, strict=True))
