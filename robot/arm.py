@@ -164,7 +164,13 @@ class Arm:
     @cached_property
     def workspace(self) -> Floats:
         """Tip positions (4096, 3) over the whole range of the joints."""
-        return self.forward_kinematics(self.random_poses(4096))
+        # A gripper's joint is left out of the draw, so that the arm's reach does not depend on having one.
+        moving = slice(self.joint_count - self.grasps)
+        q = np.zeros((4096, self.joint_count))
+        q[:, moving] = np.random.default_rng(0).uniform(
+            self.lower[moving], self.upper[moving], q[:, moving].shape
+        )
+        return self.forward_kinematics(q)
 
     @cached_property
     def reach(self) -> float:

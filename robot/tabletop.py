@@ -26,7 +26,6 @@ FRONTS = np.array([(1.0, 0.0), (0.0, -1.0), (0.0, 1.0), (-1.0, 0.0)])
 TURNS = (math.pi / 2, math.pi / 4, 0.0)  # radians to either side, the best first
 UPRIGHT, STEEPEST = np.radians(3), np.radians(50)  # the tool's tilt from the vertical
 FASTEST = 0.53  # reaches a second
-TABLE_COLOR = (0.8, 0.72, 0.6, 1.0)
 
 
 class Tabletop(Settings):
@@ -53,7 +52,7 @@ class Tabletop(Settings):
     def table(self) -> Shape:
         low, high = np.array(self.edges)
         thickness = self.side / 4
-        table = Shape("box", (*(high - low).tolist(), thickness), color=TABLE_COLOR)
+        table = Shape("box", (*(high - low).tolist(), thickness))
         table.origin[:3, 3] = *(low + high) / 2, self.height - thickness / 2
         return table
 
@@ -76,20 +75,19 @@ def fit_tabletop(arm: Arm, object_size: float) -> Tabletop:
         if tabletop := survey.best_at((arm.description.floor or 0.0) + round(height * arm.reach, 2)):
             return tabletop
     raise InputError(
-        f"{arm.description.name} cannot bring its tool down on every point of a {survey.side:g} m square, on a "
-        f"table of any height, with objects of {object_size:g} m. Check its tip and ranges with reacharm inspect."
+        f"{arm.description.name} cannot bring its tool down all over a {survey.side:g} m square on any "
+        f"table, with objects of {object_size:g} m. Check its tip and ranges with reacharm inspect."
     )
 
 
 class _Survey:
     def __init__(self, arm: Arm, size: float) -> None:
         self.arm, self.size, self.tool = arm, size, ToolKinematics(arm)
-        # The reach is found by sampling, so allow for its error.
-        self.side = math.ceil(102 * SIDE * arm.reach) / 100
+        self.side = math.ceil(100 * SIDE * arm.reach) / 100
         self.origin = arm.bodies.joints[0].origin[:2, 3]
         self.middle = (arm.lower + arm.upper) / 2
-        self.starts = np.vstack([self.middle, (self.middle + arm.random_configurations(24)) / 2])
-        self.starts = np.vstack([self.starts, arm.random_configurations(16, seed=1)])
+        self.starts = np.vstack([self.middle, (self.middle + arm.random_poses(24)) / 2])
+        self.starts = np.vstack([self.starts, arm.random_poses(16, seed=1)])
         if arm.grasps and arm.description.gripper:
             self.starts[:, -1] = arm.description.gripper.open
         # Where the tip must get, from the region's centre on the table.
@@ -125,7 +123,7 @@ class _Survey:
         homes = self._homes(front, distance, blank.height, turn > 0)
         if (home := next((q for q in homes if not simulator.collides(q[None])), None)) is None:
             return None
-        points = np.tile(self.points + (*center, blank.height), (3 if turn else 1, 1))
+        points = np.tile(np.add(self.points, (*center, blank.height)), (3 if turn else 1, 1))
         headings = tool.heading(home[None]) + np.repeat([0, -turn, turn], len(self.points)) if turn else None
         q = tool.solve(np.tile(home, (len(points), 1)), home, points, headings, rounds=60)
         tilt = self._tilts(q).max()
@@ -140,7 +138,7 @@ class _Survey:
         return tilt, blank.model_copy(update=found)
 
     def _homes(self, front: Floats, distance: float, height: float, turns: bool) -> Iterator[Floats]:
-        """Configurations with the tip above the region's centre, the most upright and least strained first."""
+        """Configurations above the region's centre, the most upright and least strained first."""
         point = np.array([*self._center(front, distance), height + self.above])
         q = self.tool.solve(self.starts, self.middle, point, None, rounds=60)
         if turns:

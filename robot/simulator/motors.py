@@ -18,8 +18,8 @@ def servo_gains(arm: Arm) -> tuple[Floats, Floats]:
     They are stiff, so another engine has to integrate the damping implicitly.
     """
     travel = np.where(arm.prismatic, arm.upper - arm.lower, 1.0)
-    inertia = np.einsum("pjj->pj", arm.mass_matrix(arm.random_configurations(64))).max(axis=0)
-    load = abs(arm.gravity_torque(arm.random_configurations(64))).max(axis=0) + arm.friction
+    inertia = np.einsum("pjj->pj", arm.mass_matrix(arm.random_poses(64))).max(axis=0)
+    load = abs(arm.gravity_torque(arm.random_poses(64))).max(axis=0) + arm.friction
     # Damped past critical, and sagging by at most two milliradians.
     stiffness = np.maximum(8 * inertia / SERVO_LAG**2, load / (0.002 * travel))
     if arm.grasps:  # the full force on anything thicker than a tenth of the stroke
