@@ -64,7 +64,7 @@ class Transitions(NamedTuple):
     next_observation: Array
     terminated: Flags
     truncated: Flags
-    facts: Array | None = None
+    snapshots: Array | None = None
     """For relabelling: the env's record of the moments before and after the step, (envs, 2, width)."""
 
 

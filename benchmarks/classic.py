@@ -4,7 +4,7 @@ import gymnasium
 import numpy as np
 from runs import each, options, print_table, train_rows
 
-from reacharm.envs.judge import REST_SPEED
+from reacharm.envs.rewards import REST_SPEED
 from reacharm.experiments import load_policy
 from reacharm.experiments.problems.problem import EVALUATION_SEED
 

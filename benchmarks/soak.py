@@ -22,7 +22,7 @@ from pydantic import Field
 
 from reacharm.common.arrays import Array
 from reacharm.common.settings import Count, Settings
-from reacharm.envs.vector import ReachVectorEnv
+from reacharm.envs.vector import ArmVectorEnv
 from reacharm.experiments import record, train
 from reacharm.scripts.options import Parser
 
@@ -58,7 +58,7 @@ def rough_actions(joints: int) -> Iterator[Array]:
 
 def stays_in_bounds(steps: int, workers: int, **settings: Any) -> bool:
     started, rounds, faults, fastest = time.monotonic(), -(-steps // SIDE_BY_SIDE), 0, 0.0
-    with closing(ReachVectorEnv(SIDE_BY_SIDE, workers, **settings)) as envs:
+    with closing(ArmVectorEnv(SIDE_BY_SIDE, workers, **settings)) as envs:
         envs.reset(seed=0)
         for _, actions in zip(range(rounds), rough_actions(envs.arm.joint_count), strict=False):
             observations, rewards, _, _, info = envs.step(actions)

@@ -31,10 +31,10 @@ from reacharm.agents.registry import agent_class
 from reacharm.common.arrays import Array, Floats
 from reacharm.common.workers import Host, hosts, usable_cores
 from reacharm.envs.controller import Controller
-from reacharm.envs.vector import ReachVectorEnv
+from reacharm.envs.vector import ArmVectorEnv
 from reacharm.experiments.classical import Classical
 from reacharm.experiments.policy import ArmPolicy
-from reacharm.experiments.problems.arm_problem import ReachProblem
+from reacharm.experiments.problems.arm_problem import ArmProblem
 from reacharm.experiments.runs.plan import Plan, make_plan
 from reacharm.experiments.training.loop import Loop
 
@@ -85,7 +85,7 @@ class Options:
 
 def reaching_actions(plan: Plan, count: int, task: dict[str, Any]) -> Array:
     """Actions (steps, count, joints) that reach and hold. Random ones would mostly time collisions."""
-    with closing(ReachVectorEnv(count, arm=plan.arm, **task)) as envs:
+    with closing(ArmVectorEnv(count, arm=plan.arm, **task)) as envs:
         policy = Classical(plan, Setup(envs.single_observation_space, envs.single_action_space))
         observations, actions = envs.reset(seed=0)[0], []
         for _ in range(STEPS[count]):
@@ -134,7 +134,7 @@ def cores(options: Options) -> Iterator[Row]:
             plan = make_plan({"urdf": name, "agent": "classical"})
             for count in (32,) if options.quick else (32, 64, 256):
                 actions = reaching_actions(plan, count, NO_RESETS)
-                two, one = (ReachVectorEnv(count, used, arm=plan.arm, **NO_RESETS) for used in (processes, 1))
+                two, one = (ArmVectorEnv(count, used, arm=plan.arm, **NO_RESETS) for used in (processes, 1))
                 with closing(two), closing(one):
                     rates = options.in_turn(*(partial(env_rate, options, env, actions) for env in (two, one)))
                 yield f"Vector env on two cores, {count} × {name}", "one core", rates
@@ -164,7 +164,7 @@ def training_rate(
         return len(marks) < 2 or marks[-1][1] - marks[0][1] < TRAINING_SECONDS
 
     torch.set_num_threads(threads)
-    with closing(ReachProblem(plan, processes, training=True)) as problem:
+    with closing(ArmProblem(plan, processes, training=True)) as problem:
         setup = Setup(problem.observation_space, problem.action_space, config.run.envs, config.run.steps)
         agent = (agent_type or agent_class(config.agent))(config.agent, setup)
         if isinstance(agent, HasOwnLoop):

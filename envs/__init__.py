@@ -1,10 +1,12 @@
-"""The reach task as Gymnasium envs. Importing this registers `Reach-v0` and `ReachGoal-v0`."""
+"""The tasks as Gymnasium envs. Importing this registers `Reach-v0`, `ReachGoal-v0` and the like."""
 
 import gymnasium
 
-gymnasium.register(
-    "Reach-v0",
-    entry_point="reacharm.envs.single:ReachEnv",
-    vector_entry_point="reacharm.envs.vector:ReachVectorEnv",
-)
-gymnasium.register("ReachGoal-v0", entry_point="reacharm.envs.goal_env:ReachGoalEnv")
+for _name in ("Reach",):
+    gymnasium.register(
+        f"{_name}-v0",
+        entry_point="reacharm.envs.single:ArmEnv",
+        vector_entry_point="reacharm.envs.vector:ArmVectorEnv",
+        kwargs={"task": _name.lower()},
+    )
+    gymnasium.register(f"{_name}Goal-v0", "reacharm.envs.goal_env:GoalEnv", kwargs={"task": _name.lower()})

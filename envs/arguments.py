@@ -1,36 +1,61 @@
 """The keyword arguments of `gymnasium.make`, which are the settings of `[arm]` and `[task]` side by side."""
 
 import os
-from typing import Any
+from typing import Any, NamedTuple
 
 from reacharm.common.errors import InputError, unknown_name
-from reacharm.common.user_code import name_of
+from reacharm.common.user_code import load_code, name_of
 from reacharm.envs.config import TaskConfig
+from reacharm.envs.controller import Controller
 from reacharm.envs.rewards import Reward
-from reacharm.envs.scaling import check_can_hold, fit_task
+from reacharm.envs.scaling import check_can_hold
+from reacharm.envs.tasks import Task, find_task
 from reacharm.robot.arm import Arm
 from reacharm.robot.config import ArmConfig
 from reacharm.robot.loading import load_arm
 
 
-def read_arguments(settings: dict[str, Any]) -> tuple[Arm, TaskConfig, Reward | None]:
-    """`arm` may be a loaded `Arm` in place of its settings, and `reward` a function in place of a name."""
-    settings = dict(settings)
-    arm: Arm | None = settings.pop("arm", None)
+class Definition(NamedTuple):
+    """All that an env is made from. It can be sent to another process."""
+
+    arm: Arm
+    config: TaskConfig
+    task: type[Task]
+    reward: Reward | None = None
+    """The user's own, in place of the one that `config` names."""
+
+    def controller(self, count: int = 1) -> Controller:
+        return Controller(self.task(self.arm, self.config, count))
+
+    def changed(self, **settings: Any) -> Definition:
+        return self._replace(config=self.task.fit(self.config.model_copy(update=settings), self.arm))
+
+
+def define(arm: Arm | dict[str, Any], config: TaskConfig, task: object = None) -> Definition:
+    """From a loaded arm or the settings of one. `task` is the user's own class, if any."""
+    kind = find_task(config, task)
+    if isinstance(arm, Arm):
+        return Definition(arm, kind.fit(config, arm), kind)
+    loaded = load_arm(ArmConfig.parse({"urdf": kind.default_arm} | arm))
+    check_can_hold(config := kind.fit(config, loaded), loaded)
+    return Definition(loaded, config, kind)
+
+
+def read_arguments(settings: dict[str, Any]) -> Definition:
+    """`arm` may be a loaded `Arm`, `task` a class and `reward` a function, or each of those FILE.py:NAME."""
+    if "definition" in settings:
+        return Definition(*settings["definition"])
+    settings = {name: os.fspath(v) if isinstance(v, os.PathLike) else v for name, v in settings.items()}
+    arm = settings.pop("arm", None)
     if arm is not None and not isinstance(arm, Arm):
         raise InputError(f"arm takes a loaded Arm; for a name or a file, use urdf={arm!r}.")
-    valid = [*TaskConfig.model_fields, *([] if arm else ArmConfig.model_fields)]
-    for name in settings:
-        if name not in valid:
-            raise InputError(unknown_name("option", name, valid))
-    reward = settings["reward"] if callable(settings.get("reward")) else None
-    if reward is not None:
-        settings["reward"] = name_of(reward)
-    if isinstance(settings.get("urdf"), os.PathLike):
-        settings["urdf"] = os.fspath(settings["urdf"])
-    task = TaskConfig.parse({key: settings.pop(key) for key in TaskConfig.model_fields if key in settings})
-    if arm is not None:
-        return arm, fit_task(task, arm), reward
-    arm = load_arm(ArmConfig.parse(settings))
-    check_can_hold(task := fit_task(task, arm), arm)
-    return arm, task, reward
+    valid = ["task", *TaskConfig.model_fields, *([] if arm else ArmConfig.model_fields)]
+    for name in sorted(settings.keys() - valid):
+        raise InputError(unknown_name("option", name, valid))
+    own = {name: code for name in ("task", "reward") if callable(code := load_code(settings.get(name)))}
+    settings |= {name: name_of(code) for name, code in own.items()}
+    settings |= {"name": settings["task"]} if "task" in settings else {}
+    config = TaskConfig.parse(TaskConfig.known(settings))
+    return define(arm or ArmConfig.known(settings), config, own.get("task"))._replace(
+        reward=own.get("reward")
+    )

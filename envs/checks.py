@@ -1,6 +1,7 @@
 """Users' numbers, checked where they come in."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,17 +27,15 @@ def finite_array(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats
     return array
 
 
-def checked_target(values: ArrayLike, size: int) -> Floats:
+def checked_target(values: ArrayLike, size: int, name: str = "target") -> Floats:
     """A point (3,), or a point and a quaternion (7,), which is brought to length 1."""
-    target = finite_array(
-        "target" if size == 3 else "target, a point and then a quaternion,", values, (size,)
-    )
+    target = finite_array(name if size == 3 else f"{name}, a point and then a quaternion,", values, (size,))
     if abs(target).max() > _MOST_METRES:
-        raise InputError(f"The target is {abs(target).max():g} m away, out of any arm's reach. Give metres.")
+        raise InputError(f"The {name} is {abs(target).max():g} m away, out of any arm's reach. Give metres.")
     if size > 3:
         length = np.linalg.norm(target[3:])
         if abs(length - 1) > 0.05:  # more than rounding, so these are likely angles or in the wrong place
-            raise InputError(f"The target's quaternion x, y, z, w must have length 1, but has {length:.3g}.")
+            raise InputError(f"The {name}'s quaternion x, y, z, w must have length 1, but has {length:.3g}.")
         target[3:] /= length
     return target
 
@@ -76,3 +75,15 @@ def plausible_speeds(name: str, values: ArrayLike, arm: Arm) -> Floats:
             f"{arm.speed[joint]:g}. Is it in degrees or servo ticks? Give radians, or metres, a second."
         )
     return qd
+
+
+def checked_objects(values: Any, count: int) -> Floats:
+    """Poses (count, 7): each a position and then a quaternion. One object's may come as a single row."""
+    if values is None and count:
+        raise InputError(f"This task needs objects: a position and a quaternion for each of its {count}.")
+    if values is None:
+        return np.zeros((0, 7))
+    if count == 1 and isinstance(values, Sized) and len(values) == 7:
+        values = [values]
+    poses = finite_array("objects", values, (count, 7))
+    return np.array([checked_target(pose, 7, "object") for pose in poses]).reshape(count, 7)

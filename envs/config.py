@@ -1,17 +1,13 @@
 """The `[task]` section of the config."""
 
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
 
 from reacharm.common.settings import Settings
 from reacharm.envs.obstacles import Obstacles
-from reacharm.envs.variation import Vary
-
-PERIOD = 0.02
-"""Seconds between actions."""
-LOOK_AHEAD = 0.06
-"""Seconds. An arm that is this far from its goal, at its present speed, is on time to stop there."""
+from reacharm.envs.randomization import Vary
 
 Point = tuple[float, float, float]
 
@@ -24,7 +20,7 @@ class Scales(Settings):
     fine_length: PositiveFloat
     """Metres that count as near."""
     speed: tuple[PositiveFloat, ...]
-    """Each joint's cruising speed. A joint error divided by it is a time to go."""
+    """Each joint's velocity scale, at which it cruises. A joint error divided by it is a time to go."""
     acceleration: tuple[PositiveFloat, ...]
     """What an action of 1 asks of each joint under computed torque."""
     time: PositiveFloat
@@ -44,16 +40,26 @@ class Scales(Settings):
 class TaskConfig(Settings):
     """What the arm must do, and what it is told."""
 
-    control: Literal["torque", "computed-torque", "position"] | None = None
-    """What an action means. If left out, it follows from the arm and from whether that varies."""
-    guidance: Literal["ik", "none"] = "ik"
-    """ik: observation and reward may use a joint goal from inverse kinematics."""
+    OPTIONAL: ClassVar[tuple[str, ...]] = (
+        *("guidance", "goal", "angle_tolerance", "target_speed", "home", "target", "target_box", "obstacles"),
+        *("object", "object_size", "object_mass", "object_friction"),
+    )
+    """The settings that only some tasks use."""
+
+    name: str = "reach"
+    """reach, push, pick or stack; or your own, as FILE.py:CLASS."""
+    control: Literal["torque", "computed-torque", "position", "tip"] | None = None
+    """What an action means. If left out, it follows from the task and the arm."""
+    guidance: Literal["ik", "none"] | None = None
+    """ik: observation and reward may use a joint goal from inverse kinematics. The default for reach."""
+    rate: float = Field(50.0, ge=2, le=1000)
+    """Actions a second. Under control tip, 10 if left out."""
     goal: Literal["point", "pose", "moving"] = "point"
     """What the tip must meet: a point, a point and an orientation, or a point that moves."""
     reward: str = "dense"
-    """dense, distance or sparse; or the name of your own function, which you pass in Python."""
+    """dense, distance or sparse; or your own function, as FILE.py:NAME."""
     tolerance: float = Field(0.01, gt=0, le=1)
-    """How near the tip must be, in metres."""
+    """How near the tip must be, in metres. For an object, a quarter of its size if left out."""
     angle_tolerance: float | None = Field(None, gt=0, le=180)
     """How near a pose goal's orientation must be, in degrees. 5 if left out."""
     target_speed: float | None = Field(None, gt=0, le=10)
@@ -63,57 +69,71 @@ class TaskConfig(Settings):
     episode_seconds: float | None = Field(None, ge=0.5, le=600)
     """The time limit. If left out, it follows from the arm's speed."""
     home: tuple[float, ...] | None = None
-    """Start every episode from this pose."""
+    """Start every episode from this configuration."""
     target: tuple[float, ...] | None = None
     """Use this one target: x, y and z in metres, then for a pose goal a quaternion x, y, z and w."""
     target_box: tuple[Point, Point] | None = None
     """Draw targets from the box between these two corners."""
     obstacles: Obstacles = ()
     """Boxes and spheres that the arm must not touch, or the name of a bundled scene: posts."""
+    object: str | None = None
+    """What is moved: cube, box, cylinder, or a mesh file."""
+    object_size: tuple[Annotated[float, Field(ge=0.002, le=2)], ...] | None = None
+    """Its side in metres, or a box's three. If left out, half the gripper's opening, at most 5 cm."""
+    object_mass: float | None = Field(None, ge=1e-6, le=1e4)
+    """In kilograms. If left out, that of as much water."""
+    object_friction: float | None = Field(None, ge=0, le=2)
+    """Its coefficient of friction, on the table and between the fingers."""
+    frame: Literal["base", "task"] = "base"
+    """task: under control tip, observe and act along the task's own heading, as train does."""
     servo_stiffness: tuple[Annotated[float, Field(ge=1e-9, le=1e12)], ...] | None = None
     """Under position control, N·m for each radian of error: one value, or one for each joint."""
     servo_damping: tuple[Annotated[float, Field(ge=0, le=1e12)], ...] | None = None
     """Under position control, N·m for each radian a second. Both follow from the arm if left out."""
     randomize: bool = False
-    """Let the real arm differ from its file in each episode, over ranges that follow from the arm."""
+    """Domain randomisation: let the arm differ from its file in each episode, over ranges that suit it."""
     vary: Vary | None = None
-    """Your own range for mass, payload, damping, friction, strength, noise or delay. May be repeated."""
+    """Your own range for one thing, such as mass, payload, delay or object_size. May be repeated."""
     history: bool | None = None
     """Show the policy its recent actions and speeds, so that it can adapt. On if anything varies."""
     scales: Scales | None = None
 
     @property
-    def target_size(self) -> int:
-        return 7 if self.goal == "pose" else 3
+    def period(self) -> float:
+        """Seconds between actions."""
+        return 1 / self.rate
 
     @property
-    def can_relabel(self) -> bool:
-        """Whether a moment's state is all that it takes to make a goal of it, as hindsight needs."""
-        return self.goal == "point" and not (self.obstacles and self.guidance == "ik")
+    def step_limit(self) -> int:
+        return round((self.episode_seconds or 0) * self.rate)
 
-    @field_validator("servo_stiffness", "servo_damping", mode="before")
+    @property
+    def look_ahead(self) -> float:
+        """Seconds. An arm that is this far from its goal, at its present speed, is on time to stop there."""
+        return max(0.06, 3 / self.rate)
+
+    def with_defaults(self, defaults: Mapping[str, Any]) -> Self:
+        """With these values for the settings that were left out."""
+        given = {name for name in self.model_fields_set if getattr(self, name) is not None}
+        missing = {name: value for name, value in defaults.items() if name not in given}
+        return (
+            self.parse({name: getattr(self, name) for name in given} | missing, "task") if missing else self
+        )
+
+    def chosen_options(self) -> set[str]:
+        """Those of `OPTIONAL` that ask for something."""
+        return {name for name in self.OPTIONAL if getattr(self, name) not in (None, (), "none", "point")}
+
+    @field_validator("servo_stiffness", "servo_damping", "object_size", mode="before")
     @classmethod
-    def _one_gain_will_do(cls, gains: Any) -> Any:
-        return [gains] if isinstance(gains, int | float) else gains
+    def _one_number_will_do(cls, values: Any) -> Any:
+        return [values] if isinstance(values, int | float) else values
 
     @model_validator(mode="after")
     def _can_work_together(self) -> Self:
-        pose, moving, servo = self.goal == "pose", self.goal == "moving", self.control == "position"
-        faults = {
-            "Set target or target_box, not both.": self.target and self.target_box,
-            f"goal {self.goal} needs guidance ik.": (pose or moving) and self.guidance != "ik",
-            f"goal {self.goal} cannot be drawn from a target_box.": (pose or moving) and self.target_box,
-            "A moving goal has no fixed target; see record --path.": moving and self.target,
-            "A moving goal leaves no freedom to go round obstacles.": moving and self.obstacles,
-            f"The {self.reward} reward ignores orientation.": pose and self.reward in ("distance", "sparse"),
-            "angle_tolerance is for goal pose.": self.angle_tolerance and not pose,
-            "target_speed is for goal moving.": self.target_speed and not moving,
-            "servo_stiffness is for control position.": self.servo_stiffness and not servo,
-            "servo_damping is for control position.": self.servo_damping and not servo,
-            f"The target of a {self.goal} goal has {self.target_size} numbers, but got {self.target}.": (
-                self.target is not None and len(self.target) != self.target_size
-            ),
-        }
-        for message in filter(faults.get, faults):
-            raise ValueError(message)
+        if self.target and self.target_box:
+            raise ValueError("Set target or target_box, not both.")
+        for name in ("servo_stiffness", "servo_damping"):
+            if getattr(self, name) and self.control not in ("position", "tip"):
+                raise ValueError(f"{name} is for control position.")
         return self

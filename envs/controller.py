@@ -1,173 +1,143 @@
-"""Between an arm and a policy: measurements become an observation, and an action becomes a command.
+"""Between an arm and a policy: a task makes the observation, and a control turns the action into a command.
 
-The env, `load_policy`, relabelling and export all go through here, so a policy sees the same numbers in
-each. It steps no simulator. Every array has one row for each arm.
+The env, `load_policy`, hindsight and export all go through here, so a policy sees the same numbers in each.
+Every array has one row for each arm.
 """
 
-from typing import NamedTuple
+from itertools import accumulate
 
 import numpy as np
 from gymnasium.spaces import Box
 
 from reacharm.common.arrays import Array, Floats
-from reacharm.envs.config import LOOK_AHEAD, PERIOD, TaskConfig
-from reacharm.envs.planning.guide import Guide
-from reacharm.envs.scaling import fit_task
-from reacharm.robot.arm import Arm
-from reacharm.robot.mechanics.vectors import compiled
+from reacharm.common.errors import InputError
+from reacharm.envs.controls import CONTROLS, clip
+from reacharm.envs.measurement import Measurement, Snapshot, at_rest
+from reacharm.envs.tasks.task import Blocks, Task
 
 OBSERVATION_LIMIT = 5.0
-SERVO_PACE = 1.25
-"""An action of 1 moves a servo's target at this many times the cruising speed."""
 FADING = 0.25
 """The newest step's share of the history's running means."""
 
 
-class Measurement(NamedTuple):
-    q: Floats
-    qd: Floats
-    tip: Floats
-    tip_velocity: Floats
-
-
-Steering = tuple[Floats, Floats]
-"""What `Controller.steer` gives."""
-
-
 class Controller:
-    """What it must remember, its caller carries from step to step: a goal and a memory.
+    """What it must remember, its caller carries from step to step: the task's goal, and a memory.
 
-    A memory has blocks of one number for each joint. Under position control the first is the servos'
-    targets. With `history`, the last four are the latest action, its running mean, the speed before that
-    action, and its running mean: the torque that it took to move so tells of the unknown load.
+    A memory starts with the control's own. With `history`, four blocks follow: the latest action, its running
+    mean, the speed before that action, and its running mean. What it took to move so tells of the load.
     """
 
-    def __init__(self, arm: Arm, config: TaskConfig, count: int = 1) -> None:
-        self.arm = arm
-        self.config = config = fit_task(config, arm)
-        assert config.scales is not None
-        self.scales = config.scales
-        self.guided, self.has_servos = config.guidance == "ik", config.control == "position"
-        self.memory_size = arm.joint_count * (self.has_servos + 4 * bool(config.history))
-        self._speed, self._acceleration = np.array(self.scales.speed), np.array(self.scales.acceleration)
-        self._lead = np.array(self.scales.lead or ())
-        self._middle, self._half_range = (arm.upper + arm.lower) / 2, (arm.upper - arm.lower) / 2
-        self._wraps = bool(arm.continuous.any())
-        self.guide = guide = Guide(arm, config, count)
-        self._goal_speeds = guide.speeds if guide.moving else None
+    def __init__(self, task: Task) -> None:
+        self.task, self.arm, self.config = task, task.arm, task.config
+        self.control = control = CONTROLS[task.config.control](task.arm, task.config)
+        q, objects = np.zeros((1, self.arm.joint_count)), np.eye(7)[None, [6] * len(task.scene.objects)]
+        history = [control.action_size] * 2 + [self.arm.joint_count] * 2 if self.config.history else []
+        self._own, *self._history = _slices([control.first_memory(q).shape[1], *history])
+        self.memory_size = self._own.stop + sum(history)
 
-        rest = np.zeros((1, arm.joint_count))
-        blank = self.observe(self.measure(rest, rest), np.zeros((1, guide.size)), self.first_memory(rest))
-        self.observation_space = Box(-OBSERVATION_LIMIT, OBSERVATION_LIMIT, blank.shape[1:], np.float32)
-        self.action_space = Box(-1.0, 1.0, (arm.joint_count,), np.float32)
+        self.blank = blank = self.snapshot_at_rest(at_rest(self.arm, q, objects))
+        """A snapshot of one arm, whose parts have the shapes that any has."""
+        blocks = self._blocks(blank.now, task.goal[:1], blank.memory)
+        for name, block in blocks.items():
+            if np.ndim(block) != 2 or len(block) != 1:
+                raise InputError(f"The observation's {name} must be (arms, width), but is {np.shape(block)}.")
+        widths = [block.shape[1] for block in blocks.values()]
+        self.layout = dict(zip(blocks, _slices(widths), strict=True))
+        """Where each block lies in an observation."""
+        self.observation_space = Box(-OBSERVATION_LIMIT, OBSERVATION_LIMIT, (sum(widths),), np.float32)
+        self.action_space = Box(-1.0, 1.0, (control.action_size,), np.float32)
+        self.turns = self.config.frame == "task" and self.config.control == "tip" and "heading" in blocks
+        """Whether observations and actions are in the frame of the task's heading, and not the base's."""
+
+    @property
+    def can_relabel(self) -> bool:
+        """Whether a moment's state is all that it takes to make a goal of it, as hindsight needs."""
+        return self.task.achieved_goal(self.blank.now) is not None
 
     def first_memory(self, q: Floats) -> Floats:
         """The memory (arms, memory_size) of arms that have been at rest at q."""
         memory = np.zeros((len(q), self.memory_size))
-        if self.has_servos:
-            memory[:, : self.arm.joint_count] = q
+        memory[:, self._own] = self.control.first_memory(q)
         return memory
 
-    def achieved_goal(self, now: Measurement) -> Floats:
-        """The point goal that each arm has met exactly."""
-        return np.concatenate([now.tip, now.q], axis=1)[:, : self.guide.size]
+    def snapshot_at_rest(self, now: Measurement) -> Snapshot:
+        """Of arms that have done nothing yet."""
+        count, untouched = len(now.q), np.zeros(now.objects.shape[:2], bool)
+        done = np.zeros((count, self.control.action_size)), np.zeros_like(now.q), np.zeros(count, bool)
+        return Snapshot(now, *done, untouched, untouched, np.ones(untouched.shape), self.first_memory(now.q))
 
-    def measure(self, q: Floats, qd: Floats) -> Measurement:
-        return Measurement(q, qd, *self.arm.tip_state(q, qd))
+    def observe(self, now: Measurement, goal: Floats, memory: Floats) -> Array:
+        """Observations (arms, size), float32."""
+        blocks = self._blocks(now, goal, memory)
+        return _joined(_in_task_frame(blocks) if self.turns else blocks)
 
-    def steer(self, q: Floats, goal: Floats) -> Steering:
-        """Each joint's time to go, and the course.
+    def base_action(self, action: Floats, now: Measurement, goal: Floats) -> Floats:
+        """A policy's action, cut to ±1 and in the base's frame."""
+        action = clip(action, -1.0, 1.0)
+        return turned(action, self.task.heading(now, goal)) if self.turns else action
 
-        A time to go is an error in seconds at cruising speed, which puts all joints on one scale. The course
-        is the speeds, as parts of cruising speed, that go straight to the joint goal and slow down there.
-        """
-        time_to_go = self._difference(goal[:, self.guide.joints], q) / self._speed
-        course = time_to_go / (abs(time_to_go).max(axis=1, keepdims=True) + LOOK_AHEAD)
-        if self._goal_speeds is not None:
-            course = course + goal[:, self._goal_speeds] / self._speed
-        return time_to_go, course
+    def request(self, action: Floats, now: Measurement, memory: Floats) -> tuple[Floats, Floats]:
+        """The control's request for a `base_action`, and the next memory."""
+        request, own = self.control.request(action, now, memory[:, self._own])
+        if not self._history:
+            return request, own
+        _, mean_action, _, mean_speed = (memory[:, block] for block in self._history)
+        blocks = [own]
+        for newest, mean in ((action, mean_action), (now.qd / self.task.velocity_scale, mean_speed)):
+            blocks += [newest, mean + FADING * (newest - mean)]
+        return request, np.concatenate(blocks, axis=1)
 
-    def observe(
-        self, now: Measurement, goal: Floats, memory: Floats, steering: Steering | None = None
-    ) -> Array:
-        """Observations (arms, size), float32. An error comes at several scales, as a network cannot zoom.
+    def command(self, action: Floats, now: Measurement, memory: Floats) -> tuple[Floats, Floats]:
+        """Torques or servo targets (arms, joints) for a `base_action`, and the next memory."""
+        request, memory = self.request(action, now, memory)
+        return self.control.command(request, now), memory
 
-        `steering` saves time for a caller who has it already.
-        """
-        speed = now.qd / self._speed
-        parts = [self._difference(now.q, self._middle) / self._half_range, speed]
-        if self.guided:
-            parts += self._joint_features(steering or self.steer(now.q, goal), speed, goal)
-        else:
-            parts += self._tip_features(now, speed, goal)
-        if self.config.control != "computed-torque" or not self.guided:
-            parts += [np.sin(now.q), np.cos(now.q)]  # what gravity, inertia and the tip's place depend on
-        if self.memory_size:
-            parts += self._memory_features(now, speed, memory)
-        observation = np.concatenate(parts, axis=1, dtype=np.float32)
-        return np.minimum(np.maximum(observation, -OBSERVATION_LIMIT), OBSERVATION_LIMIT)
+    def blocks_of(self, observations: Array) -> Blocks:
+        return {name: observations[:, columns].astype(float) for name, columns in self.layout.items()}
 
-    def command(self, action: Floats, q: Floats, qd: Floats, memory: Floats) -> tuple[Floats, Floats]:
-        """Torques or servo targets (arms, joints) for actions from -1 to 1, and the next memory."""
-        if self.config.control == "torque":
-            command = action * self.arm.effort
-        elif self.has_servos:
-            moved = memory[:, : self.arm.joint_count] + action * (SERVO_PACE * PERIOD * self._speed)
-            # Near its joint, so that a blocked or slow joint doesn't wind it up.
-            moved = np.minimum(np.maximum(moved, q - self._lead), q + self._lead)
-            command = np.minimum(np.maximum(moved, self.arm.stops[0]), self.arm.stops[1])
-        else:
-            ahead = q + self.scales.prediction * qd
-            command = self.arm.computed_torque(ahead, qd, action * self._acceleration, PERIOD)
-        return command, self._next_memory(memory, action, command, qd) if self.memory_size else memory
+    def to_task_frame(self, observations: Array) -> Array:
+        """For observations that an env gave in the base's frame."""
+        return _joined(_in_task_frame(self.blocks_of(observations)))
 
-    def _joint_features(self, steering: Steering, speed: Floats, goal: Floats) -> list[Floats]:
-        error, course = steering
-        fine = np.tanh(error / self.scales.fine_time)
-        features = [error / self.scales.time, course, fine, np.tanh(3 * (course - speed))]
-        if self._goal_speeds is not None:
-            features.append(3 * goal[:, self._goal_speeds] / self._speed)
-        return features
-
-    def _tip_features(self, now: Measurement, speed: Floats, target: Floats) -> list[Floats]:
-        # Seen from the first moving link, a reach looks the same whichever way that link has turned.
-        far, near = self.scales.length, self.scales.fine_length
-        pose = self.arm.body_poses(now.q)[:, 1]
-        vectors = np.stack([target - pose[:, :3, 3], target - now.tip, now.tip_velocity], axis=1)
-        place, error, velocity = (vectors @ pose[:, :3, :3]).swapaxes(0, 1)
-        direction = error / (np.sqrt((error * error).sum(axis=1, keepdims=True)) + 6 * near)
-        errors = [error / far, direction, np.tanh(error / near)]
-        speeds = [velocity / (3 * far), np.tanh(2 * velocity / far), np.tanh(3 * speed)]
-        return [*errors, *speeds, target / far, place / far]
-
-    def _memory_features(self, now: Measurement, speed: Floats, memory: Floats) -> list[Floats]:
-        blocks = self._blocks(memory)
-        features = [2 * (blocks[0] - now.q) / self._lead] if self.has_servos else []
-        if self.config.history:
-            action, mean_action, speed_before, mean_speed = blocks[-4:]
-            features += [action, 2 * mean_action, 4 * (speed - speed_before), 2 * (speed - mean_speed)]
-        return features
-
-    def _next_memory(self, memory: Floats, action: Floats, command: Floats, qd: Floats) -> Floats:
-        blocks = [command] if self.has_servos else []
-        if self.config.history:
-            _, mean_action, _, mean_speed = self._blocks(memory)[-4:]
-            for newest, mean in ((action, mean_action), (qd / self._speed, mean_speed)):
-                blocks += [newest, mean + FADING * (newest - mean)]
-        return np.concatenate(blocks, axis=1)
-
-    def _blocks(self, memory: Floats) -> list[Floats]:
-        joints = self.arm.joint_count
-        return [memory[:, first : first + joints] for first in range(0, self.memory_size, joints)]
-
-    def _difference(self, a: Floats, b: Floats) -> Floats:
-        return self.arm.difference(a, b) if self._wraps else a - b
+    def _blocks(self, now: Measurement, goal: Floats, memory: Floats) -> Blocks:
+        blocks = self.task.observe(now, goal) | self.control.observe(now, memory[:, self._own])
+        if (heading := self.task.heading(now, goal)) is not None:
+            blocks["heading"] = heading
+        if self._history:
+            action, mean_action, speed_before, mean_speed = (memory[:, block] for block in self._history)
+            speed = now.qd / self.task.velocity_scale
+            blocks |= {"last_action": action, "mean_action": 2 * mean_action}
+            blocks |= {"speed_change": 4 * (speed - speed_before), "speed_trend": 2 * (speed - mean_speed)}
+        return blocks
 
 
-@compiled
-def length_of(rows: Floats) -> Floats:
-    """Each row's Euclidean length. Many times quicker than `np.linalg.norm` on small arrays."""
-    squares = np.zeros(len(rows))
-    for (row, _), value in np.ndenumerate(rows):
-        squares[row] += value * value
-    return np.sqrt(squares)
+def turned(action: Floats, heading: Array | None, back: bool = False) -> Floats:
+    """With its first two numbers cut to length 1, and turned from the x axis to `heading` (arms, 2)."""
+    assert heading is not None
+    level = action[:, :2]
+    level = level / np.maximum(np.sqrt((level * level).sum(axis=1, keepdims=True)), 1.0)
+    rotation = _rotation(heading) if back else _rotation(heading).swapaxes(1, 2)
+    return np.concatenate([(level[:, None] @ rotation)[:, 0], action[:, 2:]], axis=1)
+
+
+def _in_task_frame(blocks: Blocks) -> Blocks:
+    """Every horizontal vector as seen along the heading. What is learned for one then holds for all."""
+    rotation = _rotation(blocks["heading"])
+    for name in [name for name in blocks if name.endswith("_xy")]:
+        width = blocks[name].shape[1]
+        blocks[name] = (blocks[name].reshape(-1, width // 2, 2) @ rotation).reshape(-1, width)
+    return blocks
+
+
+def _rotation(heading: Array) -> Floats:
+    """(arms, 2, 2), whose columns are the heading and the direction to its left."""
+    return np.stack([heading, heading @ np.array([[0.0, 1.0], [-1.0, 0.0]])], axis=2)
+
+
+def _joined(blocks: Blocks) -> Array:
+    observation = np.concatenate([*blocks.values()], axis=1, dtype=np.float32)
+    return clip(observation, -OBSERVATION_LIMIT, OBSERVATION_LIMIT)
+
+
+def _slices(widths: list[int]) -> list[slice]:
+    return [slice(end - width, end) for width, end in zip(widths, accumulate(widths), strict=True)]

@@ -1,52 +1,44 @@
 """Gymnasium's render modes. The renderer starts on first use, so an env that never renders never pays."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from reacharm.common.arrays import Array, Floats
+from reacharm.common.arrays import Array
 from reacharm.common.errors import InputError, unknown_name
-from reacharm.envs.config import PERIOD
-from reacharm.envs.obstacles import Obstacle
-from reacharm.robot.arm import Arm
-from reacharm.robot.scene import Scene
+from reacharm.envs.tasks import Task
 
-if TYPE_CHECKING:
-    from reacharm.robot.rendering.camera import Camera
-    from reacharm.robot.rendering.window import Window
-
-METADATA: dict[str, Any] = {"render_modes": ["rgb_array", "human"], "render_fps": round(1 / PERIOD)}
+METADATA: dict[str, Any] = {"render_modes": ["rgb_array", "human"], "render_fps": 50}
 
 
 class Display:
-    def __init__(self, arm: Arm, mode: str | None, obstacles: Sequence[Obstacle]) -> None:
+    def __init__(self, task: Task, mode: str | None) -> None:
         if mode is not None and mode not in METADATA["render_modes"]:
             raise InputError(unknown_name("render_mode", mode, METADATA["render_modes"]))
-        self._arm, self._mode = arm, mode
-        self._scene = Scene(tuple(obstacle.shape for obstacle in obstacles))
-        self._camera: Camera | None = None
-        self._window: Window | None = None
+        self._task, self._mode = task, mode
+        self._renderer: Any = None
+        self._views: list[dict[str, Array]] = []
 
-    def picture(self, q: Floats, target: Floats) -> Array | None:
-        """Under `rgb_array`, an image (height, width, 3) of uint8."""
-        if self._mode != "rgb_array":
-            return None
-        if self._camera is None:
-            from reacharm.robot.rendering.camera import Camera
-
-            self._camera = Camera(self._arm, scene=self._scene)
-        return self._camera.render(q, target)
-
-    def update(self, q: Floats, target: Floats) -> None:
-        """Under `human`, show this pose in the window."""
-        if self._mode != "human":
+    def update(self, info: dict[str, Array]) -> None:
+        """Take the info of a batch of arms. Under `human`, show the first in the window."""
+        if self._mode is None:
             return
-        if self._window is None:
+        shown = info.keys() & {"q", "target", "objects"}
+        self._views = [{name: info[name][index].copy() for name in shown} for index in range(len(info["q"]))]
+        if self._mode == "human":
             from reacharm.robot.rendering.window import Window
 
-            self._window = Window(self._arm, PERIOD, self._scene)
-        self._window.show(q, target)
+            task = self._task
+            self._renderer = self._renderer or Window(task.arm, task.config.period, task.scene)
+            self._renderer.show(**self._views[0])
+
+    def pictures(self) -> tuple[Array, ...] | None:
+        """Under `rgb_array`, an image (height, width, 3) of uint8 for each arm."""
+        if self._mode != "rgb_array" or not self._views:
+            return None
+        from reacharm.robot.rendering.camera import Camera
+
+        self._renderer = self._renderer or Camera(self._task.arm, scene=self._task.scene)
+        return tuple(self._renderer.render(**view) for view in self._views)
 
     def close(self) -> None:
-        for renderer in (self._camera, self._window):
-            if renderer is not None:
-                renderer.close()
+        if self._renderer is not None:
+            self._renderer.close()

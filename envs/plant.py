@@ -1,117 +1,108 @@
-"""The real arms, as against the controller's model of them: their servos, sensors and deviations."""
+"""The real arms and objects, as against the controller's model of them: their state, servos and sensors."""
+
+import math
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from reacharm.common.arrays import Array, Flags, Floats
-from reacharm.common.state import State
-from reacharm.envs.config import PERIOD, TaskConfig
-from reacharm.envs.variation import Vary
-from reacharm.robot.arm import Arm, Perturbation
+from reacharm.envs.measurement import Measurement, measure
+from reacharm.envs.randomization import Randomizer
 from reacharm.robot.simulator import Simulator
 from reacharm.robot.simulator.randomized import RandomizedSimulator
 
+if TYPE_CHECKING:
+    from reacharm.envs.tasks import Task
+
+_LONGEST_PERIOD, _LONGEST_PHYSICS_STEP = 0.02, 0.005  # seconds for which the simulator's drives are accurate
+
 
 class Plant:
-    """Arms that are exactly as their file says. Arrays are (arms, joints)."""
+    """Arrays have one row for each arm."""
 
-    def __init__(self, simulator: Simulator, config: TaskConfig) -> None:
-        self._simulator, self._effort = simulator, simulator.arm.effort
-        self._has_servos = config.control == "position"
-        if self._has_servos:
+    def __init__(self, task: Task, has_servos: bool, randoms: list[np.random.Generator]) -> None:
+        """`randoms` is the env's list, with a stream for each arm."""
+        arm, config, scene, count = task.arm, task.config, task.scene, len(randoms)
+        self._arm, self._period, self._has_servos = arm, config.period, has_servos
+        self.q: Floats = np.zeros((count, arm.joint_count))
+        self.qd: Floats = np.zeros_like(self.q)
+        self._objects = np.zeros((count, len(scene.objects), 13))
+        """Position, quaternion, velocity and angular velocity."""
+        self._object_velocity = np.zeros((count, len(scene.objects), 3))
+        self.touching: Flags = np.zeros((count, len(scene.objects)), bool)
+        self.object_scales = np.ones(self.touching.shape)
+
+        self._parts = math.ceil(config.period / _LONGEST_PERIOD - 1e-9)
+        period = config.period / self._parts
+        substeps = math.ceil(period / _LONGEST_PHYSICS_STEP - 1e-9)
+        kind = Simulator if config.vary is None else RandomizedSimulator
+        self.simulator = kind(arm, period, substeps, scene.obstacles)
+        if has_servos:
             self._stiffness = np.array(config.servo_stiffness)
             # On average over a step, the joint has already gone half of that step's way.
-            self._resistance = np.array(config.servo_damping) + self._stiffness * PERIOD / 2
+            self._resistance = np.array(config.servo_damping) + self._stiffness * period / 2
+        self._randomizer = None
+        if config.vary is not None:
+            self._randomizer = Randomizer(arm, config.vary, config.period, scene, randoms)
+        self.restore()
 
-    def restart(self, index: int, q: Floats, random: np.random.Generator) -> None:
-        """Arm `index` begins an episode at q (joints,)."""
+    @cached_property
+    def truth(self) -> Measurement:
+        poses, velocities = self._objects[..., :7].copy(), self._object_velocity.copy()
+        return measure(self._arm, self.q.copy(), self.qd.copy(), poses, velocities)
 
-    def step(self, q: Floats, qd: Floats, command: Floats) -> tuple[Floats, Floats, Floats, Flags]:
-        """The next q and qd, the torque asked of the motors, and whether each arm touched anything."""
-        if not self._has_servos:
-            q, qd, contact = self._simulator.step(q, qd, self._delivered(command))
-            return q, qd, command, contact
-        pull, resistance = self._stiffness * (command - q), np.tile(self._resistance, (len(q), 1))
-        q, qd, contact = self._simulator.step(q, qd, self._delivered(pull), self._delivered(resistance))
-        return q, qd, (pull - resistance * qd).clip(-self._effort, self._effort), contact
-
-    def sense(self, q: Floats, qd: Floats) -> tuple[Floats, Floats]:
+    @cached_property
+    def sensed(self) -> Measurement:
         """What the sensors read. It changes only with a step."""
-        return q, qd
+        return self.truth if self._randomizer is None else self._randomizer.misread(self.truth)
 
-    def get_state(self) -> State:
-        return {}
+    def restart(self, index: int, q: Floats, qd: Floats | float, objects: Floats) -> None:
+        """Arm `index` begins an episode at q (joints,), with objects at rest in these poses (objects, 7)."""
+        self.q[index], self.qd[index], self.touching[index] = q, qd, False
+        self._objects[index], self._object_velocity[index] = 0.0, 0.0
+        self._objects[index, :, :7] = objects
+        if self._randomizer is not None:
+            self._randomizer.restart(index, q if self._has_servos else 0.0)
+            self._perturb(index)
+        self._forget_measurements()
 
-    def set_state(self, state: State) -> None:
-        pass
+    def step(self, command: Floats) -> tuple[Floats, Flags, Flags, Flags]:
+        """Returns the torque asked of the motors, and a `Snapshot`'s contact, touching and gripped."""
+        arrived = command if self._randomizer is None else self._randomizer.delayed(command)
+        torque, contact = self._drive(arrived)
+        for _ in range(self._parts - 1):
+            torque, touched = self._drive(arrived)
+            contact |= touched
+        self._forget_measurements()
+        return torque if self._has_servos else command, contact, self.touching, self.touching
 
-    def close(self) -> None:
-        self._simulator.close()
+    def state(self) -> dict[str, Array]:
+        """The arrays that a checkpoint reads, and fills before it calls `restore`."""
+        own = {"q": self.q, "qd": self.qd, "objects": self._objects, "touching": self.touching}
+        own["object_velocity"] = self._object_velocity
+        return own if self._randomizer is None else own | self._randomizer.state
 
-    def _delivered(self, torque: Floats) -> Floats:
-        return torque
+    def restore(self) -> None:
+        for index in range(len(self.q)) if self._randomizer else ():
+            self._perturb(index)
+        self._forget_measurements()
 
+    def _drive(self, command: Floats) -> tuple[Floats, Flags]:
+        strength = 1.0 if self._randomizer is None else self._randomizer.state["strength"]
+        if not self._has_servos:
+            self.q, self.qd, contact = self.simulator.step(self.q, self.qd, strength * command)
+            return command, contact
+        pull, resistance = self._stiffness * (command - self.q), np.tile(self._resistance, (len(command), 1))
+        self.q, self.qd, contact = self.simulator.step(
+            self.q, self.qd, strength * pull, strength * resistance
+        )
+        return (pull - resistance * self.qd).clip(-self._arm.effort, self._arm.effort), contact
 
-class VariedPlant(Plant):
-    """Arms that differ from their file, and anew in each episode."""
+    def _perturb(self, index: int) -> None:
+        assert self._randomizer is not None and isinstance(self.simulator, RandomizedSimulator)
+        self.simulator.vary(index, self._randomizer.perturbation(index))
 
-    def __init__(self, arm: Arm, config: TaskConfig, randoms: list[np.random.Generator]) -> None:
-        """`randoms` is the task's list, with a stream for each arm."""
-        self._varied = RandomizedSimulator(arm, PERIOD, [obstacle.shape for obstacle in config.obstacles])
-        super().__init__(self._varied, config)
-        self._vary, self._randoms = config.vary or Vary(), randoms
-        count, joints = len(randoms), arm.joint_count
-        self._noise_unit = np.where(arm.prismatic, arm.reach, 1.0) / [[1.0], [PERIOD]]
-        self._state: dict[str, Array] = {
-            "mass": np.ones((count, len(arm.bodies.joints))),
-            "payload": np.zeros(count),
-            "damping": np.ones((count, joints)),
-            "friction": np.zeros((count, joints)),
-            "strength": np.ones((count, joints)),
-            "noise": np.zeros(count),
-            "delay": np.zeros(count, np.int64),
-            "misreading": np.zeros((count, 2, joints)),
-            "commands": np.zeros((count, 1 + max(self._vary.delay or [0]), joints)),  # the newest first
-        }
-        self.set_state(self._state)
-
-    def restart(self, index: int, q: Floats, random: np.random.Generator) -> None:
-        for name, ends in self._vary:
-            values = self._state[name]
-            # Drawn even if unused, so that varying one more thing doesn't change the others.
-            share = random.random(values.shape[1:])
-            if ends is not None:
-                low, high = np.transpose(ends)
-                values[index] = low + share * (high - low + (name == "delay"))
-        self._state["commands"][index] = q if self._has_servos else 0.0
-        self._misread(index)
-        self._tell_simulator(index)
-
-    def step(self, q: Floats, qd: Floats, command: Floats) -> tuple[Floats, Floats, Floats, Flags]:
-        commands = self._state["commands"]
-        commands[:, 1:], commands[:, 0] = commands[:, :-1].copy(), command
-        q, qd, torque, contact = super().step(q, qd, commands[np.arange(len(q)), self._state["delay"]])
-        for index in range(len(q)):
-            self._misread(index)
-        return q, qd, torque if self._has_servos else command, contact
-
-    def sense(self, q: Floats, qd: Floats) -> tuple[Floats, Floats]:
-        errors = self._state["misreading"] * self._state["noise"][:, None, None] * self._noise_unit
-        return q + errors[:, 0], qd + errors[:, 1]
-
-    def get_state(self) -> State:
-        return {name: values.copy() for name, values in self._state.items()}
-
-    def set_state(self, state: State) -> None:
-        for name, values in self._state.items():
-            values[:] = state[name]
-        for index in range(len(self._randoms)):
-            self._tell_simulator(index)
-
-    def _delivered(self, torque: Floats) -> Floats:
-        return np.asarray(torque * self._state["strength"])
-
-    def _misread(self, index: int) -> None:
-        self._randoms[index].standard_normal(out=self._state["misreading"][index])
-
-    def _tell_simulator(self, index: int) -> None:
-        self._varied.vary(index, Perturbation(*(self._state[name][index] for name in Perturbation._fields)))
+    def _forget_measurements(self) -> None:
+        for name in ("truth", "sensed"):
+            vars(self).pop(name, None)

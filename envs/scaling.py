@@ -1,16 +1,14 @@
 """The settings of the task that follow from the arm."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from reacharm.common.arrays import Floats
 from reacharm.common.errors import InputError
-from reacharm.common.settings import Settings
 from reacharm.envs.checks import per_joint
-from reacharm.envs.config import PERIOD, Scales, TaskConfig
-from reacharm.envs.variation import Vary
+from reacharm.envs.config import Scales, TaskConfig
+from reacharm.envs.randomization import Vary
 from reacharm.robot.arm import Arm
 from reacharm.robot.loading.limits import TOLERATED_OVERLOAD
 from reacharm.robot.mechanics.dynamics import GRAVITY
@@ -21,7 +19,7 @@ SERVO_SAG = 0.05
 """Radians by which the most loaded joint's servo gives way, unless its stiffness is set."""
 
 
-def fit_task(config: TaskConfig, arm: Arm) -> TaskConfig:
+def fit_to_arm(config: TaskConfig, arm: Arm) -> TaskConfig:
     """`config` with every setting that was left out filled in for `arm`."""
     if (scales := config.scales) and any(
         len(values) != arm.joint_count
@@ -30,14 +28,8 @@ def fit_task(config: TaskConfig, arm: Arm) -> TaskConfig:
         raise InputError(
             f"task.scales are for another arm than this {arm.joint_count}-joint one; remove them."
         )
-    if config.goal == "pose" and arm.joint_count < 6:
-        raise InputError(f"A pose goal needs six or more joints, and this arm has {arm.joint_count}.")
     if not (config.control and config.episode_seconds and config.scales):
         config = _with_scales(config, arm)
-    if config.goal == "pose":
-        config = _filled(config, angle_tolerance=5.0)
-    if config.goal == "moving":
-        config = _with_target_speed(config, arm)
     if config.control == "position":
         config = _with_servos(config, arm)
     if config.randomize or config.vary:
@@ -47,25 +39,25 @@ def fit_task(config: TaskConfig, arm: Arm) -> TaskConfig:
 
 def usual_variation(config: TaskConfig, arm: Arm) -> Vary:
     """The ranges of `randomize`."""
-    poses = _poses(arm)[0]
-    spare_torque = (0.85 * arm.effort - 1.25 * abs(arm.gravity_torque(poses))).clip(0)
-    liftable = (spare_torque / (GRAVITY * abs(arm.jacobian(poses)[:, 2]) + 1e-12)).min(axis=1)
+    q = _configurations(arm)[0]
+    spare_torque = (0.85 * arm.effort - 1.25 * abs(arm.gravity_torque(q))).clip(0)
+    liftable = (spare_torque / (GRAVITY * abs(arm.jacobian(q)[:, 2]) + 1e-12)).min(axis=1)
     payload = min(0.07 * arm.body_table["mass"][1:].sum(), np.percentile(liftable, 5))
     most_friction = arm.friction / 2 + 0.02 * _load(config, arm)
     return Vary(
         mass=(0.75, 1.25),
-        payload=(0.0, _rounded(payload)),
+        payload=(0.0, rounded(payload)),
         damping=(0.5, 1.5),
-        friction=tuple(zip(map(_rounded, 0 - arm.friction / 2), map(_rounded, most_friction), strict=True)),
+        friction=tuple(zip(map(rounded, 0 - arm.friction / 2), map(rounded, most_friction), strict=True)),
         strength=(0.85, 1.15),
         noise=(0.0, 5e-4),
-        delay=(0, 1),
+        delay=(0, int(config.period < 0.05)),  # a longer step is far longer than a real delay
     )
 
 
 def check_can_hold(config: TaskConfig, arm: Arm) -> None:
     """Refuse a payload that the motors cannot lift, or servos that would sag out of the joints' range."""
-    q = _poses(arm)[0]
+    q = _configurations(arm)[0]
     payload = max(config.vary.payload or [0.0]) if config.vary else 0.0
     own, per_kilogram = arm.gravity_torque(q), GRAVITY * arm.jacobian(q)[:, 2]
     load = own + payload * per_kilogram
@@ -84,67 +76,54 @@ def check_can_hold(config: TaskConfig, arm: Arm) -> None:
         )
 
 
-def _with_target_speed(config: TaskConfig, arm: Arm) -> TaskConfig:
-    tip_speed = _tip_speed(arm, _poses(arm)[0], np.array(_scales_of(config).speed))
-    usual = round(min(0.25, arm.reach / 2, tip_speed / 3), 3) or 0.001
-    if (config.target_speed or 0) > (most := max(_rounded(tip_speed), usual)):
-        raise InputError(
-            f"target_speed is {config.target_speed:g} m/s, and this arm follows {most:g} at most."
-        )
-    return _filled(config, target_speed=usual)
-
-
 def _with_variation(config: TaskConfig, arm: Arm) -> TaskConfig:
     vary = config.vary or Vary()
     if config.randomize:
-        vary = _filled(vary, **dict(usual_variation(config, arm)))
+        vary = usual_variation(config, arm).model_copy(update=vary.model_dump(exclude_none=True))
     elif vary.damping and not arm.damping.any():
         raise InputError("vary.damping would change nothing: it is a factor, and this arm has no damping.")
     if vary.friction is not None:
         vary = vary.model_copy(update={"friction": per_joint("vary.friction", vary.friction, arm)})
-    return _filled(config.model_copy(update={"vary": vary}), history=True)
+    return config.model_copy(update={"vary": vary}).with_defaults({"history": True})
 
 
 def _with_servos(config: TaskConfig, arm: Arm) -> TaskConfig:
     """Gains from the load, as a file's effort limits are often placeholders. Stronger joints are stiffer."""
     scales, load = _scales_of(config), _load(config, arm)
     sag = SERVO_SAG * np.where(arm.prismatic, arm.reach, 1.0)
-    usual = [*map(_rounded, arm.effort * (load / arm.effort).max() / sag)]
+    usual = [*map(rounded, arm.effort * (load / arm.effort).max() / sag)]
     stiffness = np.array(per_joint("servo_stiffness", config.servo_stiffness or usual, arm))
     nearly_critical = 1.4 * np.sqrt(stiffness * _inertia(arm))
-    usual = [*map(_rounded, np.maximum(nearly_critical, PERIOD * stiffness))]
+    usual = [*map(rounded, np.maximum(nearly_critical, config.period * stiffness))]
     damping = np.array(per_joint("servo_damping", config.servo_damping or usual, arm))
-    lead = 2 * (load + (damping + arm.damping) * scales.speed) / stiffness + PERIOD * np.array(scales.speed)
+    lead = 2 * (load + (damping + arm.damping) * scales.speed) / stiffness + config.period * np.array(
+        scales.speed
+    )
     gains = {"servo_stiffness": tuple(stiffness.tolist()), "servo_damping": tuple(damping.tolist())}
-    return config.model_copy(update=gains | {"scales": _filled(scales, lead=tuple(lead.tolist()))})
+    scales = scales.model_copy(update={"lead": scales.lead or tuple(lead.tolist())})
+    return config.model_copy(update=gains | {"scales": scales})
 
 
 def _load(config: TaskConfig, arm: Arm) -> Floats:
     """The torque (joints,) that a brisk move needs."""
-    weight = abs(arm.gravity_torque(_poses(arm)[0])).max(axis=0)
+    weight = abs(arm.gravity_torque(_configurations(arm)[0])).max(axis=0)
     needed = weight + arm.friction + _inertia(arm) * _scales_of(config).acceleration
     return np.asarray(np.minimum(needed, arm.effort))
 
 
 def _inertia(arm: Arm) -> Floats:
-    return np.asarray(np.diagonal(arm.mass_matrix(_poses(arm)[0]), axis1=1, axis2=2).mean(axis=0))
+    return np.asarray(np.diagonal(arm.mass_matrix(_configurations(arm)[0]), axis1=1, axis2=2).mean(axis=0))
 
 
-def _poses(arm: Arm) -> Floats:
+def _configurations(arm: Arm) -> Floats:
     """Starts and goals (2, moves, joints)."""
     lower, upper = arm.inner_range(RANGE_FRACTION)
     return np.random.default_rng(0).uniform(lower, upper, (2, 1024, arm.joint_count))
 
 
-def _tip_speed(arm: Arm, poses: Floats, speed: Floats) -> float:
-    """Metres a second that the most useful joint gives the tip at its cruising speed."""
-    return float((np.linalg.norm(arm.jacobian(poses), axis=1).mean(axis=0) * speed).max())
-
-
-def _filled[Section: Settings](settings: Section, **derived: Any) -> Section:
-    return settings.model_copy(
-        update={key: derived[key] for key in derived if getattr(settings, key) is None}
-    )
+def tip_speed(arm: Arm, speed: Floats) -> float:
+    """Metres a second that the most useful joint gives the tip at these joint speeds."""
+    return float((np.linalg.norm(arm.jacobian(_configurations(arm)[0]), axis=1).mean(axis=0) * speed).max())
 
 
 def _scales_of(config: TaskConfig) -> Scales:
@@ -152,13 +131,13 @@ def _scales_of(config: TaskConfig) -> Scales:
     return config.scales
 
 
-def _rounded(value: float) -> float:
+def rounded(value: float) -> float:
     """To three digits, as people read these in a run's config."""
     return float(f"{value:.3g}")
 
 
 def _with_scales(config: TaskConfig, arm: Arm) -> TaskConfig:
-    starts, goals = _poses(arm)
+    starts, goals = _configurations(arm)
     # Never quite zero, so that an arm too weak to move still gets finite scales.
     spare_torque = np.maximum(arm.effort - abs(arm.gravity_torque(starts)), 0.05 * arm.effort)
     accelerations = spare_torque / np.diagonal(arm.mass_matrix(starts), axis1=1, axis2=2)
@@ -170,27 +149,28 @@ def _with_scales(config: TaskConfig, arm: Arm) -> TaskConfig:
     crossing = 2.4 if control == "position" and delayed else 0.8
     speed = np.minimum(arm.speed, (arm.upper - arm.lower) / crossing)
     scales = _scales(arm, config.tolerance, speed, distances, np.percentile(accelerations, 10, axis=0))
+    prediction = _prediction(arm, scales, config.period)
     # On raw torque, a policy learns the arm's limits itself.
-    scales = scales.model_copy(update={"ramps": control != "torque", "prediction": _prediction(arm, scales)})
-    seconds = round(math.ceil(max(3.0, 1.5 + travel) / PERIOD) * PERIOD, 6)
-    return _filled(config, control=control, episode_seconds=seconds, scales=scales)
+    scales = scales.model_copy(update={"ramps": control != "torque", "prediction": prediction})
+    seconds = round(math.ceil(max(3.0, 1.5 + travel) / config.period) * config.period, 6)
+    return config.with_defaults({"control": control, "episode_seconds": seconds, "scales": scales})
 
 
 def _usual_control(config: TaskConfig, arm: Arm) -> str:
     """Raw torque is quick to learn with few joints, if a step of it changes each speed by a fair part."""
-    speed_gained = PERIOD * arm.effort / _inertia(arm) / arm.speed
+    speed_gained = config.period * arm.effort / _inertia(arm) / arm.speed
     if arm.joint_count <= 3 and ((speed_gained > 0.1) & (speed_gained < 1)).all():
         return "torque"
     # A light wrist is flung by the smallest error in the model. A servo needs no model.
     return "position" if config.randomize or config.vary else "computed-torque"
 
 
-def _prediction(arm: Arm, scales: Scales) -> float:
+def _prediction(arm: Arm, scales: Scales, period: float) -> float:
     """Half a period, if a torque goes so stale within one that no action could make up for it."""
-    q = _poses(arm)[0]
+    q = _configurations(arm)[0]
     qd = np.random.default_rng(1).uniform(-1, 1, q.shape) * scales.speed
-    error = arm.forward_dynamics(q + qd * PERIOD / 2, qd, arm.inverse_dynamics(q, qd, np.zeros_like(q)))
-    return PERIOD / 2 if np.percentile(abs(error / scales.acceleration).max(axis=1), 90) > 0.63 else 0.0
+    error = arm.forward_dynamics(q + qd * period / 2, qd, arm.inverse_dynamics(q, qd, np.zeros_like(q)))
+    return period / 2 if np.percentile(abs(error / scales.acceleration).max(axis=1), 90) > 0.63 else 0.0
 
 
 def _scales(
@@ -205,7 +185,7 @@ def _scales(
         acceleration=tuple(acceleration),
         margin=0.06,
         time=float(np.median(_travel_seconds(distances, speed, acceleration))),
-        fine_time=float(np.clip(3 * tolerance / _tip_speed(arm, _poses(arm)[0], speed), 0.003, 0.025)),
+        fine_time=float(np.clip(3 * tolerance / tip_speed(arm, speed), 0.003, 0.025)),
     )
 
 

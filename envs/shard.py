@@ -1,4 +1,4 @@
-"""The arms of a vector env that one process simulates: the task, with Gymnasium's ways to reset itself."""
+"""The arms of a vector env that one process simulates: a batch, with Gymnasium's ways to reset itself."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,28 +7,19 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from reacharm.common.arrays import Array, Floats
-from reacharm.envs.config import TaskConfig
-from reacharm.envs.rewards import Reward
-from reacharm.envs.task import Info, ReachTask, Step
-from reacharm.robot.arm import Arm
+from reacharm.envs.arguments import Definition
+from reacharm.envs.batch import Batch, Info, Step
 
 
-class Shard(ReachTask):
-    _STATE = (*ReachTask._STATE, "ended")
-
-    def __init__(
-        self,
-        arm: Arm,
-        config: TaskConfig,
-        count: int,
-        reward: Reward | None,
-        mode: AutoresetMode,
-        facts: bool,
-    ) -> None:
-        """With `facts`, each step's info holds what relabelling needs, from before and after the step."""
-        super().__init__(arm, config, count, reward)
-        self._mode, self._with_facts = mode, facts
+class Shard(Batch):
+    def __init__(self, definition: Definition, count: int, mode: AutoresetMode, snapshots: bool) -> None:
+        """With `snapshots`, each step's info holds what hindsight needs, from before and after the step."""
+        super().__init__(definition, count)
+        self._mode, self._with_snapshots = mode, snapshots
         self.ended = np.zeros(count, bool)
+
+    def state(self) -> dict[str, Array]:
+        return super().state() | {"ended": self.ended}
 
     def restart(
         self, mask: Sequence[bool], seeds: Sequence[int | None], options: Sequence[Mapping[str, Any]]
@@ -44,12 +35,11 @@ class Shard(ReachTask):
         """The info gains `restarted`: which arms began a new episode in this call."""
         # Under NextStep an arm that has ended steps along with the rest, but must draw no sensor noise.
         streams = {index: self.randoms[index].bit_generator.state for index in np.flatnonzero(self.ended)}
-        before = self.controller.measure(self.q, self.qd) if self._with_facts else None
-        memory = self.memory
+        before, memory = self.plant.truth, self.memory
         step = self.step(action)
-        if before is not None:
-            moments = self.facts._replace(now=before, memory=memory), self.facts
-            step.info["facts"] = np.stack([moment.pack() for moment in moments], axis=1)
+        if self._with_snapshots:
+            moments = self.snapshot._replace(now=before, memory=memory), self.snapshot
+            step.info["snapshots"] = np.stack([moment.pack() for moment in moments], axis=1)
         for index, state in streams.items():
             self.randoms[index].bit_generator.state = state
 

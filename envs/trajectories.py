@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from reacharm.common.arrays import Array, Flags, Floats
+from reacharm.envs.config import TaskConfig
 
 HOLD_SECONDS = 0.5
 CATCH_UP_SECONDS = 1.0
@@ -32,12 +32,35 @@ class Trajectories:
     """(episodes, samples, joints): commanded over the step that led to the sample; zero at sample 0."""
     contact: Flags
     """(episodes, samples): whether the arm touched anything in that step."""
+    distance: Floats
+    """(episodes, samples), metres to the target from the tip, or from the object that is to be moved."""
+    action: Floats | None = None
+    """(episodes, samples, size). Like those that follow, it is of the step that led to the sample."""
+    reward: Floats | None = None
+    servo_target: Floats | None = None
+    conditions_met: Flags | None = None
+    """(episodes, samples): what the task asks for besides nearness."""
+    objects: Floats | None = None
+    """(episodes, samples, objects, 7)"""
+    touching: Flags | None = None
+    gripped: Flags | None = None
     angle: Floats | None = None
     """(episodes, samples), radians from the tip's orientation to a pose goal's."""
     angle_tolerance: float = math.pi
 
     def __len__(self) -> int:
         return len(self.q)
+
+    @classmethod
+    def of(cls, infos: list[dict[str, Array]], config: TaskConfig) -> Self:
+        """From a vector env's info at its reset and after each step. What a reset lacks starts at zero."""
+        arrays: dict[str, Any] = {}
+        for name in infos[-1].keys() & {field.name for field in fields(cls)}:
+            zero = np.zeros_like(infos[-1][name])
+            arrays[name] = np.stack([info.get(name, zero) for info in infos], axis=1)
+        if "servo_target" in arrays:
+            arrays["servo_target"][:, 0] = arrays["q"][:, 0]
+        return cls(config.period, **arrays, angle_tolerance=math.radians(config.angle_tolerance or 180))
 
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
@@ -50,19 +73,14 @@ class Trajectories:
         """(samples,), seconds."""
         return np.arange(self.q.shape[1]) * self.period
 
-    @cached_property
-    def distance(self) -> Floats:
-        """(episodes, samples), metres from the tip to the target."""
-        return np.asarray(np.linalg.norm(self.tip - self.target[..., :3], axis=-1))
-
     def holding(self, values: Array) -> Array:
         """The samples of the last half second, both of its ends included."""
-        return values[:, -1 - round(HOLD_SECONDS / self.period) :]
+        return values[:, -1 - math.ceil(HOLD_SECONDS / self.period - 1e-9) :]
 
     def within(self, tolerance: float) -> Flags:
-        """(episodes, samples): the tip is within `tolerance`, and turned as a pose goal asks."""
+        """(episodes, samples): within `tolerance`, and meeting the task's other conditions."""
         near = self.distance <= tolerance
-        return near if self.angle is None else near & (self.angle <= self.angle_tolerance)
+        return near if self.conditions_met is None else near & self.conditions_met
 
     def tracking_error(self) -> Floats:
         """(episodes,): the root mean square distance once the arm has had time to catch up."""

@@ -1,4 +1,4 @@
-"""`Reach-v0` as a native vector env. Its results don't depend on how many processes share the arms."""
+"""Any task as a native vector env. Its results don't depend on how many processes share the arms."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -14,21 +14,20 @@ from reacharm.common.errors import InputError, unknown_name
 from reacharm.common.state import State
 from reacharm.common.workers import Host, Worker
 from reacharm.envs.arguments import read_arguments
+from reacharm.envs.batch import Info, Step
 from reacharm.envs.checks import finite_array
-from reacharm.envs.controller import Controller
 from reacharm.envs.display import METADATA, Display
 from reacharm.envs.shard import Shard
-from reacharm.envs.task import Info, Step
 
 
-class ReachVectorEnv(VectorEnv[Array, Array, Array]):
+class ArmVectorEnv(VectorEnv[Array, Array, Array]):
     def __init__(
         self,
         num_envs: int = 1,
         workers: int | Sequence[Host] = 1,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
-        facts: bool = False,
+        snapshots: bool = False,
         **settings: Any,
     ) -> None:
         """`workers` is how many processes simulate, this one included; or running hosts to borrow."""
@@ -39,9 +38,10 @@ class ReachVectorEnv(VectorEnv[Array, Array, Array]):
         if not isinstance(autoreset_mode, AutoresetMode) and autoreset_mode not in names:
             raise InputError(unknown_name("autoreset_mode", autoreset_mode, names))
         mode = AutoresetMode(autoreset_mode)
-        self.metadata = METADATA | {"autoreset_mode": mode}
-        self.arm, self.config, reward = read_arguments(settings)
-        self._display = Display(self.arm, render_mode, self.config.obstacles)
+        definition = read_arguments(settings)
+        self.arm, self.config, self.controller = definition.arm, definition.config, definition.controller()
+        self.metadata = METADATA | {"autoreset_mode": mode, "render_fps": self.config.rate}
+        self._display = Display(self.controller.task, render_mode)
 
         self._own_hosts: list[Host] = []
         if not isinstance(workers, Sequence):
@@ -50,16 +50,14 @@ class ReachVectorEnv(VectorEnv[Array, Array, Array]):
         bounds = np.linspace(0, num_envs, len(hosts) + 1).astype(int).tolist()
         self._slices = [slice(*ends) for ends in pairwise(bounds)]
         self._shards = [
-            host.create(Shard, self.arm, self.config, arms.stop - arms.start, reward, mode, facts)
+            host.create(Shard, definition, arms.stop - arms.start, mode, snapshots)
             for host, arms in zip(hosts, self._slices, strict=True)
         ]
 
-        self.controller = Controller(self.arm, self.config)
         self.single_observation_space = self.controller.observation_space
         self.single_action_space = self.controller.action_space
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
-        self._latest: Info | None = None
         self._reset_entries: set[str] = set()
         self._sent = False
 
@@ -68,7 +66,7 @@ class ReachVectorEnv(VectorEnv[Array, Array, Array]):
     ) -> tuple[Array, Info]:
         """Arm i gets `seed + i`. An option is one value for all arms, or a row for each."""
         count, options = self.num_envs, dict(options or {})
-        if seed is None and self._latest is None and self.np_random_seed != -1:
+        if seed is None and not self._reset_entries and self.np_random_seed != -1:
             seed = self.np_random_seed  # drawn at random, and there to be read by one who wants a repeat
         if isinstance(seed, int | np.integer):
             super().reset(seed=int(seed))
@@ -78,7 +76,7 @@ class ReachVectorEnv(VectorEnv[Array, Array, Array]):
         seeds = [None] * count if seed is None else list(seed)
         mask = options.pop("reset_mask", np.ones(count, bool))
         rows = {
-            name: value if _is_rows(value, 2 if name == "path" else 1) else [value] * count
+            name: value if _is_rows(value, 2 if name in ("path", "objects") else 1) else [value] * count
             for name, value in options.items()
         }
         for name, values in (rows | {"seed": seeds, "reset_mask": mask}).items():
@@ -88,7 +86,7 @@ class ReachVectorEnv(VectorEnv[Array, Array, Array]):
         self._send("restart", mask, seeds, each)
         observation, info = self._receive()
         self._reset_entries = set(info)
-        self._show(info)
+        self._display.update(info)
         return observation, _with_masks(info, np.array(mask, bool))
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, Info]:
@@ -97,15 +95,17 @@ class ReachVectorEnv(VectorEnv[Array, Array, Array]):
 
     def send(self, actions: Array) -> None:
         """Start a step. The workers simulate while the caller does something else."""
-        if self._latest is None:
+        if not self._reset_entries:
             raise ResetNeeded("Call reset() before step().")
-        self._send("advance", finite_array("action", actions, (self.num_envs, self.arm.joint_count)))
+        self._send(
+            "advance", finite_array("action", actions, (self.num_envs, self.controller.control.action_size))
+        )
 
     def receive(self) -> Step:
         """Finish the step that `send` started."""
         step = Step(*self._receive())
         restarted, final_info = step.info.pop("restarted"), step.info.pop("final_info", None)
-        self._show(step.info)
+        self._display.update(step.info)
         # An arm that has just begun an episode has only the entries of a reset.
         everyone = np.ones(self.num_envs, bool)
         info = _with_masks(step.info, ~restarted) | {f"_{name}": everyone for name in self._reset_entries}
@@ -116,9 +116,7 @@ class ReachVectorEnv(VectorEnv[Array, Array, Array]):
         return step._replace(info=info)
 
     def render(self) -> Any:
-        if self.render_mode != "rgb_array" or self._latest is None:
-            return None
-        return tuple(map(self._display.picture, self._latest["q"], self._latest["target"], strict=True))
+        return self._display.pictures()
 
     def get_state(self) -> State:
         self._send("get_state")
@@ -152,10 +150,6 @@ class ReachVectorEnv(VectorEnv[Array, Array, Array]):
             raise InputError("Call send() before receive().")
         self._sent = False
         return _join([shard.receive() for shard in self._shards])
-
-    def _show(self, info: Info) -> None:
-        self._latest = info
-        self._display.update(info["q"][0], info["target"][0])
 
 
 def _with_masks(info: Info, arms: Array) -> Info:

@@ -1,4 +1,4 @@
-"""Wrappers for agents that need other spaces than the reach task's."""
+"""Wrappers for agents that need other spaces than the tasks' own."""
 
 from typing import Any
 

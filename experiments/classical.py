@@ -14,12 +14,10 @@ from reacharm.agents.baselines.config import ClassicalConfig
 from reacharm.common.arrays import Array, Floats
 from reacharm.common.errors import InputError
 from reacharm.common.state import State
-from reacharm.envs.config import PERIOD
-from reacharm.envs.controller import OBSERVATION_LIMIT, SERVO_PACE
+from reacharm.envs.controller import OBSERVATION_LIMIT
+from reacharm.envs.controls import SERVO_SPEED
 from reacharm.experiments.runs.plan import Plan
 
-# Places in `Controller.observe`, in blocks of one number for each joint. Only a moving goal has a speed.
-_POSITION, _SPEED, _ERROR, _GOAL_SPEED, _LEAD = 0, 1, 2, 6, 8
 _TINY = 1e-9
 _NEAR_SECONDS = 0.1
 _LEAST_SPARE = 0.05  # of the effort limit: a joint that is already overloaded must not freeze the others
@@ -31,13 +29,13 @@ class Classical(Agent):
 
     def __init__(self, plan: Plan, setup: Setup) -> None:
         super().__init__(plan.config.agent, setup)
-        task = plan.config.task
-        if plan.arm is None or task is None or task.scales is None:
+        if plan.arm is None:
             raise InputError(f"classical controls an arm, and {plan.config.run.env} is not one.")
-        if task.guidance != "ik":
+        self._controller = controller = plan.definition.controller()
+        if "joint_error" not in controller.layout:
             raise InputError("classical steers to a joint goal, so it needs --guidance ik.")
-        self._arm, self._task, self._scales = plan.arm, task, task.scales
-        self._gives_torque, self._speed = task.control == "torque", np.array(task.scales.speed)
+        self._arm, self._task, self._scales = plan.arm, controller.config, controller.task.scales
+        self._gives_torque, self._speed = self._task.control == "torque", np.array(self._scales.speed)
         # Any faster, and the observation would no longer show the speed.
         self._top_speed = np.minimum(plan.arm.speed, 0.9 * OBSERVATION_LIMIT * self._speed)
         self.reset()
@@ -47,37 +45,38 @@ class Classical(Agent):
 
     def act(self, observations: Array) -> Array:
         arm, config = self._arm, self.config
-        blocks = observations.astype(float).reshape(len(observations), -1, arm.joint_count).swapaxes(0, 1)
-        q = (arm.upper + arm.lower) / 2 + blocks[_POSITION] * (arm.upper - arm.lower) / 2
-        qd, error = blocks[_SPEED] * self._speed, blocks[_ERROR] * self._speed * self._scales.time
-        moving = self._task.goal == "moving"
-        goal_speed = blocks[_GOAL_SPEED] * self._speed / 3 if moving else np.zeros_like(q)
-        if self._task.control == "position":
-            lead = blocks[_LEAD + moving] * self._scales.lead / 2
+        blocks, period = self._controller.blocks_of(observations), self._task.period
+        q = (arm.upper + arm.lower) / 2 + blocks["position"] * (arm.upper - arm.lower) / 2
+        qd, error = blocks["speed"] * self._speed, blocks["joint_error"] * self._speed * self._scales.time
+        goal_speed = blocks.get("goal_speed", np.zeros_like(q)) * self._speed / 3
+        if "lead" in blocks:
+            lead = blocks["lead"] * np.array(self._scales.lead) / 2
             return self._servo_steps(q, error, lead, goal_speed)
 
         # What is left after this step, leaving out the part that the speed chosen now will cover.
-        ahead = error - (qd - goal_speed) * PERIOD / 2
-        wanted = config.speed_gain * (self._speed_towards(q, ahead) + goal_speed - qd) / PERIOD
+        ahead = error - (qd - goal_speed) * period / 2
+        wanted = config.speed_gain * (self._speed_towards(q, ahead) + goal_speed - qd) / period
         # Cutting all joints by one factor keeps the arm on its line.
         acceleration = wanted * np.minimum(self._room(q, qd, wanted), 1.0)
         acceleration += self._integrate(acceleration, error)
         if self._gives_torque:
-            return np.asarray(arm.computed_torque(q, qd, acceleration, PERIOD) / arm.effort, np.float32)
+            return np.asarray(arm.computed_torque(q, qd, acceleration, period) / arm.effort, np.float32)
         return np.asarray(acceleration / np.array(self._scales.acceleration), np.float32)
 
     def _servo_steps(self, q: Floats, error: Floats, lead: Floats, goal_speed: Floats) -> Array:
         """The servos' targets go straight to the joint goal, and past it by as much as they give way."""
         stiffness, damping = np.array([self._task.servo_stiffness, self._task.servo_damping])
         give = (self._arm.gravity_torque(q) + damping * goal_speed) / stiffness
-        way = error + give + goal_speed * PERIOD / 2 + self._integrate(error, error) - lead
-        steps = self.config.stiffness * way / (SERVO_PACE * PERIOD * self._speed)
+        way = error + give + goal_speed * self._task.period / 2 + self._integrate(error, error) - lead
+        steps = self.config.stiffness * way / (SERVO_SPEED * self._task.period * self._speed)
         return np.asarray(steps / abs(steps).max(axis=1, keepdims=True).clip(1), np.float32)
 
     def _integrate(self, correction: Floats, error: Floats) -> Floats:
         """The integral term. It gathers only near the goal, so that a long move doesn't wind it up."""
         near = abs(error / self._speed).max(axis=1, keepdims=True) < _NEAR_SECONDS
-        self._integral = integral = self._integral + near * self.config.integral * PERIOD * correction
+        self._integral = integral = (
+            self._integral + near * self.config.integral * self._task.period * correction
+        )
         return np.asarray(integral)
 
     def _speed_towards(self, q: Floats, error: Floats) -> Floats:
@@ -86,7 +85,7 @@ class Classical(Agent):
         # Distances here are in units of `error`, so the goal is 1 away.
         rooms = [self._room(q + part * error, rest, -error) for part in (0.0, 0.5, 1.0)]
         deceleration = self.config.braking * np.min(rooms, axis=0)
-        gain = self.config.stiffness / PERIOD
+        gain = self.config.stiffness / self._task.period
         # Far away this is the braking curve √(2·deceleration), and near the goal the linear law `gain`.
         rate = 2 / (1 / gain + np.sqrt(1 / gain**2 + 2 / deceleration))
         cruising = (self._top_speed / (abs(error) + _TINY)).min(axis=1, keepdims=True)

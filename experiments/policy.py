@@ -4,41 +4,41 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from reacharm.agents.agent import Policy
 from reacharm.common.arrays import Array, Floats
 from reacharm.common.errors import InputError
-from reacharm.envs.checks import checked_target, plausible_speeds, within_limits
-from reacharm.envs.config import PERIOD
-from reacharm.envs.controller import Controller
+from reacharm.envs.checks import checked_objects, checked_target, plausible_speeds, within_limits
+from reacharm.envs.controller import Controller, turned
+from reacharm.envs.measurement import Measurement, measure
 from reacharm.experiments.problems.gymnasium_problem import make_env
 from reacharm.experiments.problems.runner import trained_agent
 from reacharm.experiments.runs.folder import open_run
 from reacharm.experiments.runs.own_code import OwnCode
 
 _SLACK = 0.15  # of a joint's range: an impact or a soft stop lets it pass its limit
-_TOUCHING = 5e-4  # metres of overlap, within which a reading may just be noisy
 _AT_START = 0.03  # seconds of travel
 
 
 class ArmPolicy:
-    """Call `torque`, or `joint_targets` under position control, every `period` seconds. Hold the result."""
-
-    period = PERIOD
+    """Call `torque`, or `joint_targets` for servos, every `period` seconds. Hold the result."""
 
     def __init__(self, controller: Controller, policy: Policy) -> None:
-        self._controller, self._policy = controller, policy
-        self.arm, self.control = controller.arm, controller.config.control
+        self._controller, self._task, self._policy = controller, controller.task, policy
+        self.arm, self.control, self.period = (
+            controller.arm,
+            controller.config.control,
+            controller.config.period,
+        )
         self.joint_names = list(self.arm.joint_names)
-        self._guide = controller.guide
         self._warm_up()
         self.reset()
 
     def reset(self) -> None:
         """Call this when the arm has been moved by other means, so that its goal and history start anew."""
         self._memory: Floats | None = None
+        self._objects: Floats | None = None
         self._planned = False
         self._planned_from: Floats | None = None
         self._policy.reset()
@@ -46,74 +46,74 @@ class ArmPolicy:
     @property
     def joint_goal(self) -> Floats | None:
         """Where (joints,) the latest call steered to. None before one, and with no guidance."""
-        return (
-            self._guide.goal[0, self._guide.joints].copy() if self._planned and self._guide.guided else None
-        )
+        joint_goal = self._task.goal_parts().get("joint_goal")
+        return self._task.goal[0, joint_goal].copy() if self._planned and joint_goal else None
 
     def plan(self, q: ArrayLike, target: ArrayLike) -> None:
         """Find the route from q to a new target now, so that the calls that follow it are all quick."""
         q = within_limits("q", q, self.arm, _SLACK)
-        clearance = self._guide.planner.clearance
-        for pair in np.flatnonzero(clearance.gaps(q, 0.0) < -_TOUCHING):
-            raise InputError(
-                "At this q, {} touches {}; move the arm clear first.".format(*clearance.names[pair])
-            )
-        self._guide.start(0, q, checked_target(target, self._controller.config.target_size))
+        self._task.check_clear(q)
+        self._task.plan(0, q, checked_target(target, self._task.target_size))
         self._planned, self._planned_from = True, q
 
-    def torque(self, q: ArrayLike, qd: ArrayLike, target: ArrayLike) -> Floats:
+    def torque(
+        self, q: ArrayLike, qd: ArrayLike, target: ArrayLike, objects: ArrayLike | None = None
+    ) -> Floats:
         """N·m (joints,), from positions and speeds in the order of `joint_names` and a point in metres.
 
-        For a pose goal, a quaternion x, y, z, w follows the point.
+        For a pose goal, a quaternion x, y, z, w follows the point. `objects` (n, 7) are poses of that form.
         """
-        if self._controller.has_servos:
-            raise InputError("This run is under position control, so call joint_targets and not torque.")
-        return self._command(q, qd, target)
+        if self._controller.control.has_servos:
+            raise InputError(
+                f"This run is under {self.control} control, so call joint_targets and not torque."
+            )
+        return self._command(q, qd, target, objects)
 
-    def joint_targets(self, q: ArrayLike, qd: ArrayLike, target: ArrayLike) -> Floats:
+    def joint_targets(
+        self, q: ArrayLike, qd: ArrayLike, target: ArrayLike, objects: ArrayLike | None = None
+    ) -> Floats:
         """Positions (joints,) for the servos, from the same arguments as `torque`."""
-        if not self._controller.has_servos:
+        if not self._controller.control.has_servos:
             raise InputError(
                 f"This run is under {self.control} control, so call torque and not joint_targets."
             )
-        return self._command(q, qd, target)
+        return self._command(q, qd, target, objects)
 
-    def _command(self, q: ArrayLike, qd: ArrayLike, target: ArrayLike) -> Floats:
-        guide = self._guide
+    def act(self, observations: Array) -> Array:
+        """Actions (envs, size) for a batch of observations from the env, in its default frame."""
+        if not (controller := self._controller).turns:
+            return self._policy.act(observations)
+        actions = self._policy.act(controller.to_task_frame(observations))
+        return turned(actions, observations[:, controller.layout["heading"]]).astype(actions.dtype)
+
+    def _command(self, q: ArrayLike, qd: ArrayLike, target: ArrayLike, objects: ArrayLike | None) -> Floats:
         q, qd = within_limits("q", q, self.arm, _SLACK), plausible_speeds("qd", qd, self.arm)
-        target = checked_target(target, self._controller.config.target_size)
+        target = checked_target(target, self._task.target_size)
+        poses = checked_objects(objects, len(self._task.scene.objects))[None]
         if not self._planned or self._has_left_the_start(q):
             self.plan(q, target)
-        elif guide.moving or target.tolist() != guide.goal[0, guide.target].tolist():
-            guide.retarget(0, q, target)
         else:
-            guide.advance(q[None])
-        self._planned_from = None
+            self._task.retarget(0, q, target)
+        velocity = (poses - (poses if self._objects is None else self._objects))[..., :3] / self.period
+        self._planned_from, self._objects = None, poses
         memory = self._controller.first_memory(q[None]) if self._memory is None else self._memory
-        command, self._memory = self._step(q[None], qd[None], memory)
-        return np.asarray(command[0])
+        command, self._memory = self._step(measure(self.arm, q[None], qd[None], poses, velocity), memory)
+        return command[0].copy()  # type: ignore[no-any-return]
 
     def _has_left_the_start(self, q: Floats) -> bool:
         """Between `plan` and the first command, after which the route is no longer known to be clear."""
-        start, speed = self._planned_from, self._controller.scales.speed
+        start, speed = self._planned_from, self._task.velocity_scale
         return start is not None and abs(self.arm.difference(q, start) / speed).max() > _AT_START
 
-    def _step(self, q: Floats, qd: Floats, memory: Floats) -> tuple[Floats, Floats]:
-        controller = self._controller
-        observation = controller.observe(controller.measure(q, qd), self._guide.goal, memory)
-        action = np.minimum(np.maximum(self._policy.act(observation), -1.0), 1.0, dtype=float)
-        return controller.command(action, q, qd, memory)
+    def _step(self, now: Measurement, memory: Floats) -> tuple[Floats, Floats]:
+        controller, goal = self._controller, self._task.goal
+        action = self._policy.act(controller.observe(now, goal, memory)).astype(float)
+        return controller.command(controller.base_action(action, now, goal), now, memory)
 
     def _warm_up(self) -> None:
         """Compiled code loads on its first call, which would overrun a period."""
-        q = self.arm.random_poses(1)
-        self._step(q, np.zeros_like(q), self._controller.first_memory(q))
-        self._guide.planner.is_passable(q[0], q[0])
-        self.arm.inverse_kinematics(np.zeros(3), q)
-
-    def act(self, observations: Array) -> Array:
-        """Actions (envs, joints) for a batch of the env's observations."""
-        return self._policy.act(observations)
+        self._step(self._controller.blank.now, self._controller.blank.memory)
+        self._task.warm_up()
 
 
 def load_policy(run: str | Path, **own_code: Any) -> Any:
@@ -123,7 +123,7 @@ def load_policy(run: str | Path, **own_code: Any) -> Any:
     if plan.arm is None or plan.config.task is None:
         with closing(make_env(plan)) as made:
             return trained_agent(folder, plan, made.observation_space, made.action_space)
-    controller = Controller(plan.arm, plan.config.task)
+    controller = plan.definition.controller()
     return ArmPolicy(
         controller, trained_agent(folder, plan, controller.observation_space, controller.action_space)
     )

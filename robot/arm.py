@@ -53,6 +53,7 @@ class Arm:
         self.grasps = description.gripper is not None and description.gripper.joint == joints[-1].name
         """Whether the last joint drives a gripper."""
         self.continuous = np.array([joint.kind == "continuous" for joint in joints])
+        self._wraps = bool(self.continuous.any())
         self.prismatic = np.array([joint.kind == "prismatic" for joint in joints])
         # A continuous joint has no limits; its range is the one turn that poses are drawn from.
         self.lower = np.where(self.continuous, -np.pi, [joint.lower for joint in joints])
@@ -99,6 +100,8 @@ class Arm:
     def difference(self, goal: Floats, q: Floats) -> Floats:
         """goal − q, with continuous joints taking the short way round."""
         change = goal - q
+        if not self._wraps:
+            return change
         turns: Floats = self.continuous * (2 * np.pi) * np.rint(change / (2 * np.pi))
         return change - turns
 

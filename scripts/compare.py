@@ -28,7 +28,8 @@ def main(arguments: list[str]) -> None:
     parser.add_json()
     parser.add_settings("race", CompareOptions.model_fields)
     parser.add_settings("arm", ArmConfig.model_fields, skip=("joints", "links"))
-    parser.add_settings("task", TaskConfig.model_fields, skip=("scales",))
+    parser.add_argument("--task", metavar="NAME", help=TaskConfig.model_fields["name"].description)
+    parser.add_settings("task", TaskConfig.model_fields, skip=("name", "scales"))
     given = parser.given(arguments)
     as_json = given.pop("json", False)
 

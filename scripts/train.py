@@ -25,7 +25,8 @@ def main(arguments: list[str]) -> None:
     )
     parser.add_json()
     parser.add_settings("arm", ArmConfig.model_fields, skip=("joints", "links"))
-    parser.add_settings("task", TaskConfig.model_fields, skip=("scales",))
+    parser.add_argument("--task", metavar="NAME", help=TaskConfig.model_fields["name"].description)
+    parser.add_settings("task", TaskConfig.model_fields, skip=("name", "scales"))
     parser.add_settings("run", RunConfig.model_fields)
     seen = {"name"}
     for name, (model, _) in AGENTS.items():

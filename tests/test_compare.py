@@ -19,7 +19,7 @@ from reacharm.experiments.comparison.same_task import scored_task
 from reacharm.experiments.comparison.summary import interquartile_mean
 from reacharm.experiments.evaluation.results import write_csv
 from reacharm.experiments.jobs import timed_run
-from reacharm.experiments.problems.arm_problem import ReachProblem
+from reacharm.experiments.problems.arm_problem import ArmProblem
 from reacharm.experiments.runs.plan import make_plan
 from reacharm.experiments.training.monitor import kept_policy, read_metrics
 
@@ -153,7 +153,7 @@ def test_time_to_95_goes_by_evaluation_and_plays_no_more_than_it_must(tmp_path, 
         save_state(kept_policy(tmp_path, steps), {"steps": steps})
     policy, rounds = {}, []
 
-    class Scripted(ReachProblem):
+    class Scripted(ArmProblem):
         def __init__(self):
             self.task = SimpleNamespace(tolerance=0.01)
 

@@ -12,7 +12,7 @@ from run_helpers import assert_refused, learned, reacharm, tiny_run
 
 from reacharm.common.errors import InputError
 from reacharm.envs.obstacles import SCENES, Obstacle
-from reacharm.envs.single import ReachEnv
+from reacharm.envs.single import ArmEnv
 from reacharm.envs.trajectories import Trajectories
 from reacharm.experiments import load_policy, resume, train
 from reacharm.experiments.training.learning import Learning
@@ -42,7 +42,7 @@ def tip_pose(reference, q):
 
 
 def test_inverse_kinematics_meets_a_pose_and_the_env_measures_its_angle():
-    env = ReachEnv(urdf="xarm6", goal="pose")
+    env = ArmEnv(urdf="xarm6", goal="pose")
     reference = Reference(env.arm)
     for seed in range(8):
         info = env.reset(seed=seed)[1]
@@ -52,7 +52,7 @@ def test_inverse_kinematics_meets_a_pose_and_the_env_measures_its_angle():
 
 
 def test_the_right_point_in_the_wrong_orientation_is_no_success():
-    env, q = ReachEnv(urdf="kuka", goal="pose"), np.array([0.2, 0.6, 0.1, -1.0, 0.3, 0.7, 0.0])
+    env, q = ArmEnv(urdf="kuka", goal="pose"), np.array([0.2, 0.6, 0.1, -1.0, 0.3, 0.7, 0.0])
     target = pin.SE3ToXYZQUAT(tip_pose(Reference(env.arm), q))
     for degrees, is_success in ((4, True), (6, False)):
         turned = q + np.radians(degrees) * np.eye(7)[6]
@@ -66,7 +66,7 @@ def test_the_right_point_in_the_wrong_orientation_is_no_success():
 
 
 def test_a_moving_target_is_smooth_and_peaks_just_under_its_speed():
-    env = ReachEnv(goal="moving", terminate_on_success=False)
+    env = ArmEnv(goal="moving", terminate_on_success=False)
     for seed in range(6):
         targets = [
             env.reset(seed=seed)[1]["target"],
@@ -87,7 +87,7 @@ def test_the_tracking_error_leaves_out_the_first_second():
 def test_a_path_that_leaves_the_workspace_is_refused_with_its_time():
     path = np.linspace([0.6, 0, 0.4], [0.9, 0, 0.4], 101)  # 0.76 m, the reach plus the tolerance, at 1.07 s
     with pytest.raises(InputError, match=r"At 1\.08 s of the path.*out of the arm's reach"):
-        ReachEnv(goal="moving").reset(options={"path": path})
+        ArmEnv(goal="moving").reset(options={"path": path})
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def gap_to_scene(points):
 
 
 def test_routes_go_round_what_the_straight_move_would_go_through():
-    env, blocked = ReachEnv(obstacles="posts"), 0
+    env, blocked = ArmEnv(obstacles="posts"), 0
 
     def bones(*corners):
         """Points along the upper arm and forearm, all the way along a route."""
@@ -143,7 +143,7 @@ def test_the_classical_controller_solves_each_task(tmp_path, no_curves, name):
 @pytest.mark.parametrize("name", OPTIONS)
 def test_a_loaded_policy_commands_what_the_env_does(tmp_path, no_curves, name):
     policy = load_policy(tiny_run(tmp_path / "run", **OPTIONS[name]))
-    env, servos = ReachEnv(**OPTIONS[name]), name == "position"
+    env, servos = ArmEnv(**OPTIONS[name]), name == "position"
     for seed in range(2):
         observation, info = env.reset(seed=seed)
         policy.reset()
@@ -222,4 +222,4 @@ def test_what_cannot_work_is_refused_and_leaves_no_run(tmp_path, flags, message)
 )
 def test_a_wrong_obstacle_is_refused(obstacles, message):
     with pytest.raises(InputError, match=message):
-        ReachEnv(obstacles=obstacles).reset()
+        ArmEnv(obstacles=obstacles).reset()

@@ -11,7 +11,7 @@ from reacharm.agents.config import DDPGConfig
 from reacharm.agents.parts.replay_buffer import ReplayBuffer
 from reacharm.common.errors import InputError
 from reacharm.envs.judge import Judge
-from reacharm.envs.vector import ReachVectorEnv
+from reacharm.envs.vector import ArmVectorEnv
 
 EPISODE = 25
 
@@ -20,7 +20,7 @@ EPISODE = 25
 @pytest.mark.parametrize(("guidance", "reward"), [("none", "sparse"), ("none", "dense"), ("ik", "dense")])
 def test_relabelled_windows_equal_the_same_actions_played_for_that_goal(guidance, reward, n_steps):
     settings = {"control": "computed-torque", "guidance": guidance, "reward": reward, "episode_seconds": 0.5}
-    envs = ReachVectorEnv(1, autoreset_mode="SameStep", facts=True, **settings)
+    envs = ArmVectorEnv(1, autoreset_mode="SameStep", snapshots=True, **settings)
     config = DDPGConfig(replay_size=1000, discount=0.9, n_steps=n_steps, hindsight=1.0)
     replay = ReplayBuffer(config, 1, Judge(envs.controller))
     random = np.random.default_rng(0)
@@ -31,14 +31,16 @@ def test_relabelled_windows_equal_the_same_actions_played_for_that_goal(guidance
     for action in actions:
         following, earned, terminated, truncated, info = envs.step(action)
         replay.add(
-            Transitions(observation, action, earned, info["final_obs"], terminated, truncated, info["facts"])
+            Transitions(
+                observation, action, earned, info["final_obs"], terminated, truncated, info["snapshots"]
+            )
         )
         reached = info.get("final_info", info)
         visited.append(np.hstack([reached["tip"], reached["q"]]))
         observation = following
 
     # What the env gives along the first episode, for each goal that was achieved in it.
-    judge, played = ReachVectorEnv(1, autoreset_mode="Disabled", **settings), []
+    judge, played = ArmVectorEnv(1, autoreset_mode="Disabled", **settings), []
     judge.reset()
     for goal in visited[:EPISODE]:
         route = np.broadcast_to(goal[:, 3:], start["route"].shape)

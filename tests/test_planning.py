@@ -9,7 +9,7 @@ from pytest import approx
 from run_helpers import ROOT, assert_refused, reacharm
 
 from reacharm.common.errors import InputError
-from reacharm.envs.single import ReachEnv
+from reacharm.envs.single import ArmEnv
 from reacharm.experiments import load_policy, train
 from reacharm.experiments.runs.plan import make_plan
 from reacharm.robot.config import ArmConfig
@@ -54,7 +54,7 @@ def test_no_route_passes_through_anything_even_on_a_reopened_continuous_joint(tm
     )
     (urdf := tmp_path / "arm.urdf").write_text(text)
     save_arm(load_arm(ArmConfig(urdf=str(urdf))), tmp_path / "saved")
-    env = ReachEnv(arm=open_arm(tmp_path / "saved"), obstacles="posts")
+    env = ArmEnv(arm=open_arm(tmp_path / "saved"), obstacles="posts")
     simulator, cornered = Simulator(env.arm, obstacles=[each.shape for each in env.config.obstacles]), 0
     for seed in range(16):
         info, route = env.reset(seed=seed)[1], env.task.route[0]
@@ -66,14 +66,14 @@ def test_no_route_passes_through_anything_even_on_a_reopened_continuous_joint(tm
 
 
 def test_a_target_with_no_route_is_refused_and_never_drawn(tmp_path, no_curves):
-    env, start = ReachEnv(obstacles=WALL), [0.0, 1.2, 0.4]
+    env, start = ArmEnv(obstacles=WALL), [0.0, 1.2, 0.4]
     for seed in range(3):
         info = env.reset(seed=seed)[1]
         assert info["tip"][0] * info["target"][0] > 0
     with pytest.raises(InputError, match=r"no route to the target \(-0.5, 0, 0.4\)"):
         env.reset(options={"q": start, "target": [-0.5, 0, 0.4]})
     with pytest.raises(InputError, match="no route"):
-        ReachEnv(obstacles=WALL, home=start, target=[-0.5, 0, 0.4])
+        ArmEnv(obstacles=WALL, home=start, target=[-0.5, 0, 0.4])
 
     policy = classical(tmp_path / "run", obstacles=WALL)
     before = policy.torque(start, np.zeros(3), [0.5, 0, 0.4])

@@ -33,7 +33,7 @@ from run_helpers import (
 from reacharm.agents.ddpg import DDPG
 from reacharm.common.state import is_finite, load_state, save_state
 from reacharm.experiments import evaluate, resume
-from reacharm.experiments.problems.arm_problem import ReachProblem
+from reacharm.experiments.problems.arm_problem import ArmProblem
 from reacharm.experiments.runs import folder as run_folder
 from reacharm.experiments.training import learning
 from reacharm.experiments.training.loop import Loop
@@ -119,7 +119,7 @@ def test_a_real_arm_resumes_exactly(tmp_path):
 @pytest.mark.parametrize("checkpoint", [False, True], ids=["no checkpoint", "an older one"])
 def test_a_good_policy_outlives_a_resume_that_learns_less(checkpoint, run, monkeypatch):
     """Validation is told which weights are the good ones, as no tiny run learns any."""
-    validate = ReachProblem.validate
+    validate = ArmProblem.validate
     good = {"weights": np.zeros_like(load_state(run / "policy.safetensors")["weights"])}
     save_state(run / "policy.safetensors", good)
     (run / "result.json").unlink()
@@ -130,7 +130,7 @@ def test_a_good_policy_outlives_a_resume_that_learns_less(checkpoint, run, monke
         score = validate(problem, agent, best)
         return score if agent.get_policy()["weights"].any() else score._replace(rank=[False, 0.9, 0.0])
 
-    monkeypatch.setattr(ReachProblem, "validate", favouring_it)
+    monkeypatch.setattr(ArmProblem, "validate", favouring_it)
     for steps in (300, 400):
         resume(run, steps, quiet=True)
         assert read_metrics(run)[-1]["steps"] == steps
@@ -166,7 +166,7 @@ def test_a_closed_terminal_saves_unless_under_nohup(handling, status, tmp_path):
 
 @pytest.mark.parametrize("settings", [TINY, BASELINE], ids=["ours", "baseline"])
 def test_a_signal_during_the_final_evaluation_loses_no_training(settings, tmp_path):
-    interrupt = signal_at_step(signal.SIGTERM, 1, ReachProblem, "evaluate")
+    interrupt = signal_at_step(signal.SIGTERM, 1, ArmProblem, "evaluate")
     stopped = reacharm_apart("train", *flags(settings), "--out", tmp_path, prepare=interrupt)
     assert stopped.status == 143 and not (tmp_path / "result.json").exists()
     resumed = resume_as_told(stopped)

@@ -5,13 +5,13 @@ from contextlib import closing
 from reacharm.agents.agent import Setup
 from reacharm.common.workers import Host
 from reacharm.experiments.classical import Classical
-from reacharm.experiments.problems.arm_problem import ROUND, ReachProblem
+from reacharm.experiments.problems.arm_problem import ROUND, ArmProblem
 from reacharm.experiments.runs.plan import make_plan
 
 
 def test_a_policy_that_can_only_tie_with_a_solved_one_plays_on_only_if_it_is_more_precise():
     plan = make_plan({"agent": "classical", "validation_episodes": 2 * ROUND, "episode_seconds": 2.0})
-    with closing(ReachProblem(plan, [Host()])) as problem:
+    with closing(ArmProblem(plan, [Host()])) as problem:
         agent = Classical(plan, Setup(problem.observation_space, problem.action_space))
         first = problem.validate(agent, None)
         assert first.solved

@@ -13,8 +13,8 @@ from run_helpers import assert_refused, reacharm, tiny_run
 from scipy.integrate import solve_ivp
 
 from reacharm.common.errors import InputError
-from reacharm.envs.single import ReachEnv
-from reacharm.envs.vector import ReachVectorEnv
+from reacharm.envs.single import ArmEnv
+from reacharm.envs.vector import ArmVectorEnv
 from reacharm.experiments import evaluate, load_policy
 from reacharm.experiments.evaluation.results import describe
 from reacharm.robot.arm import Perturbation
@@ -76,7 +76,7 @@ def test_each_arm_moves_with_its_own_masses_payload_damping_friction_and_strengt
 
 def test_the_controller_knows_nothing_of_a_payload():
     """Computed torque holds the file's arm, so the real one falls by the payload's weight."""
-    env = ReachEnv(control="computed-torque", vary={"payload": 0.3})
+    env = ArmEnv(control="computed-torque", vary={"payload": 0.3})
     played, q = play(env, np.zeros((1, 3))), np.array(BENT["q"])
     holding = Reference(env.arm).rigid_torque(q, 0 * q, 0 * q)
     assert_allclose(played["torque"][0], holding, atol=1e-9)
@@ -87,14 +87,14 @@ def test_the_controller_knows_nothing_of_a_payload():
 
 def test_a_delayed_weak_motor_gives_a_part_of_an_earlier_command():
     actions = np.random.default_rng(0).uniform(-0.5, 0.5, (8, 3))
-    varied = play(ReachEnv(vary={"delay": 2, "strength": 0.7}), actions)
-    exact = play(ReachEnv(), np.vstack([np.zeros((2, 3)), 0.7 * actions[:-2]]))
+    varied = play(ArmEnv(vary={"delay": 2, "strength": 0.7}), actions)
+    exact = play(ArmEnv(), np.vstack([np.zeros((2, 3)), 0.7 * actions[:-2]]))
     assert_allclose(varied["q"], exact["q"], atol=1e-6)
     assert_allclose(varied["torque"], actions * [10, 20, 8])
 
 
 def test_noise_reaches_the_observation_and_not_the_score():
-    env, errors = ReachEnv(control="position", vary={"noise": 0.01}), []
+    env, errors = ArmEnv(control="position", vary={"noise": 0.01}), []
     env.reset(seed=0, options=BENT)
     for _ in range(140):
         observation, *_, info = env.step(np.zeros(3))
@@ -108,7 +108,7 @@ def test_noise_reaches_the_observation_and_not_the_score():
 
 
 def test_episodes_draw_from_the_whole_of_each_range_and_keep_their_starts_and_targets():
-    varied, exact = ReachVectorEnv(200, randomize=True, vary={"mass": [0.5, 0.6]}), ReachVectorEnv(200)
+    varied, exact = ArmVectorEnv(200, randomize=True, vary={"mass": [0.5, 0.6]}), ArmVectorEnv(200)
     for name in ("q", "target"):
         assert_array_equal(varied.reset(seed=0)[1][name], exact.reset(seed=0)[1][name])
     drawn = varied.get_state()
@@ -124,7 +124,7 @@ def test_episodes_draw_from_the_whole_of_each_range_and_keep_their_starts_and_ta
 
 def test_a_servo_is_a_spring_and_a_damper_within_the_effort_limit():
     stiffness, damping = np.array([60.0, 150.0, 40.0]), np.array([4.0, 8.0, 2.0])
-    env = ReachEnv(control="position", servo_stiffness=stiffness, servo_damping=damping)
+    env = ArmEnv(control="position", servo_stiffness=stiffness, servo_damping=damping)
     played = play(env, [[0.4, -0.5, 0.3]] * 10 + [[0, 0, 0]] * 70)
     assert_allclose(played["servo_target"][2] - BENT["q"], 3 * 1.25 * 0.02 * np.array([2.4, -2.0, 1.8]))
     reference, state = Reference(env.arm), np.append(BENT["q"], np.zeros(3))
@@ -143,18 +143,18 @@ def test_a_servo_is_a_spring_and_a_damper_within_the_effort_limit():
 
 
 def test_one_number_sets_every_servo():
-    config = ReachEnv(control="position", servo_stiffness=20, servo_damping=0.5).config
+    config = ArmEnv(control="position", servo_stiffness=20, servo_damping=0.5).config
     assert (config.servo_stiffness, config.servo_damping) == ((20, 20, 20), (0.5, 0.5, 0.5))
 
 
 def test_a_factor_on_no_damping_is_refused():
     with pytest.raises(InputError, match="no damping"):
-        ReachEnv(arm=rigs.skewed(), vary={"damping": 2})
+        ArmEnv(arm=rigs.skewed(), vary={"damping": 2})
 
 
 def test_a_servos_target_stays_near_a_blocked_joint_and_within_its_range():
     table = {"box": [0.6, 0.6, 0.1], "center": [-0.6, 0, 0.6]}
-    played = play(ReachEnv(control="position", obstacles=[table]), [[1, 1, 0]] * 60, q=[2.8, 0.3, 0])
+    played = play(ArmEnv(control="position", obstacles=[table]), [[1, 1, 0]] * 60, q=[2.8, 0.3, 0])
     assert played["contact"][-1] and played["servo_target"][-1, 0] <= 3.0
     assert played["servo_target"][-1, 1] - played["q"][-1, 1] < 0.6
 

@@ -6,15 +6,18 @@ from reacharm.common.arrays import Array, Flags
 
 
 class Goals(Protocol):
-    """What relabelling asks of an env. `facts` (rows, width) is its own record of a moment."""
+    """What relabelling asks of an env. `snapshots` (rows, width) is its own record of a moment."""
 
-    def achieved(self, facts: Array) -> Array:
+    def achieved(self, snapshots: Array) -> Array:
         """The goal (rows, any width) that was met at that moment."""
 
-    def observe(self, facts: Array, goal: Array) -> Array:
+    def observe(self, snapshots: Array, goal: Array) -> Array:
         """What the observation would have been, had this been the goal."""
 
-    def score(self, facts: Array, goal: Array) -> tuple[Array, Flags]:
+    def action(self, snapshots: Array, goal: Array) -> Array | None:
+        """The action that would have done the same; None if what an action does is the same for all goals."""
+
+    def score(self, snapshots: Array, goal: Array) -> tuple[Array, Flags]:
         """What the reward and the terminated flag of the step that led there would have been."""
 
 

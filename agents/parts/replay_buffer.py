@@ -64,16 +64,18 @@ class ReplayBuffer:
         last_time = np.minimum(self._take("episode_end", first), self._time - 1)
         window_times = times + np.arange(len(self._powers) - 1)[:, None]
         window = self._rows(np.minimum(window_times, last_time), envs)  # (steps, rows)
-        observation = self._take("observation", first)
+        observation, action = self._take("observation", first), self._take("action", first)
         rewards, terminated = self._take("reward", window), self._take("terminated", window)
 
         chosen = np.flatnonzero(random.random(len(times)) < self._hindsight) if self._goals else ()
         if self._goals and len(chosen):
-            facts = self._columns["facts"]
+            snapshots = self._columns["snapshots"]
             later = self._rows(random.integers(times[chosen], last_time[chosen] + 1), envs[chosen])
-            before, after = facts[first[chosen], 0], facts[window.T[chosen], 1]
-            relabelled = relabel(self._goals, before, after, facts[later, 1])
+            before, after = snapshots[first[chosen], 0], snapshots[window.T[chosen], 1]
+            relabelled = relabel(self._goals, before, after, snapshots[later, 1])
             observation[chosen], goal, rewards.T[chosen], terminated.T[chosen] = relabelled
+            if (same_action := self._goals.action(before, goal)) is not None:
+                action[chosen] = same_action
 
         # A window stops at its episode's end, at the newest step, and after a terminal state.
         counts = window_times <= last_time
@@ -83,10 +85,10 @@ class ReplayBuffer:
         end = (length - 1, np.arange(len(times)))
         next_observation = self._take("next_observation", window[end])
         if self._goals and len(chosen):
-            next_observation[chosen] = self._goals.observe(facts[window[end][chosen], 1], goal)
+            next_observation[chosen] = self._goals.observe(snapshots[window[end][chosen], 1], goal)
         reward = (rewards * counts * self._powers[:-1, None]).sum(axis=0)
         discount = self._powers[length] * ~terminated[end]
-        return Batch(observation, self._take("action", first), reward, next_observation, discount)
+        return Batch(observation, action, reward, next_observation, discount)
 
     def get_state(self) -> State:
         filled = {name: column[: len(self)] for name, column in self._columns.items()}

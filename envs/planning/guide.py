@@ -7,7 +7,7 @@ the joint goal's speeds and the target's velocity. The joint goal runs ahead of 
 import numpy as np
 
 from reacharm.common.arrays import Array, Floats
-from reacharm.envs.config import LOOK_AHEAD, PERIOD, TaskConfig
+from reacharm.envs.config import TaskConfig
 from reacharm.envs.planning.joint_goals import JointGoals
 from reacharm.envs.planning.routes import MAX_CORNERS, Planner
 from reacharm.robot.arm import Arm
@@ -25,18 +25,18 @@ _AT_CORNER = 0.015
 class Guide:
     """Keeps the goals and routes of `count` arms. It is deterministic."""
 
-    def __init__(self, arm: Arm, config: TaskConfig, count: int = 1) -> None:
+    def __init__(self, arm: Arm, config: TaskConfig, target_size: int, moving: bool, count: int = 1) -> None:
         assert config.scales is not None
         self._arm, self._config, self._speed = arm, config, np.array(config.scales.speed)
         self._scales = config.scales
-        self.guided, self.moving = config.guidance == "ik", config.goal == "moving"
+        self.guided, self.moving = config.guidance == "ik", moving
         self._joint_goals = JointGoals(arm, self._speed, config.tolerance, with_room=self.moving)
         self.planner = Planner(
             arm, [each.shape for each in config.obstacles], self._joint_goals, self._scales
         )
 
         joints = arm.joint_count
-        ends = np.cumsum([config.target_size, self.guided * joints, self.moving * joints, self.moving * 3])
+        ends = np.cumsum([target_size, self.guided * joints, self.moving * joints, self.moving * 3])
         self.target, self.joints, self.speeds, self.velocity = map(slice, [0, *ends], ends, strict=False)
         self.size = int(ends[-1])
         self.goal = np.zeros((count, self.size))
@@ -57,7 +57,7 @@ class Guide:
     def retarget(self, index: int, q: Floats, target: Floats) -> None:
         """A target that has only crept keeps its route, whose end moves with it. Others get a new one."""
         goal, route = self.goal[index], self.route[index]
-        velocity, end = (target[:3] - goal[:3]) / PERIOD, route[-1].copy()
+        velocity, end = (target[:3] - goal[:3]) / self._config.period, route[-1].copy()
         if self.moving and np.linalg.norm(velocity) > JUMP * (self._config.target_speed or 0):
             return self.start(index, q, target)
         moved = self._joint_goals.nearby(end, target)
@@ -67,7 +67,7 @@ class Guide:
             return self.start(index, q, target)
         route[is_end], goal[self.target] = moved, target
         if self.moving:
-            goal[self.speeds] = ((moved - end) / PERIOD).clip(-self._speed, self._speed)
+            goal[self.speeds] = ((moved - end) / self._config.period).clip(-self._speed, self._speed)
             goal[self.velocity] = velocity
         return self.advance(q[None], np.array([index]))
 
@@ -92,7 +92,7 @@ class Guide:
         top, acceleration, braking = self.profile[arms].T
         rising = _FIRST_SPEED**2 + 2 * acceleration * (seconds - left + 1e-6)
         speed = np.minimum(top, np.sqrt(np.minimum(rising, 2 * braking * left)))
-        lead = LOOK_AHEAD * speed / (1 - speed + 1e-12)
+        lead = self._config.look_ahead * speed / (1 - speed + 1e-12)
         self.goal[arms, self.joints] = end - ((left - lead).clip(0) / seconds)[:, None] * (end - start)
 
     def _begin_leg(self, index: int) -> None:

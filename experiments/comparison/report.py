@@ -15,7 +15,7 @@ from reacharm.common.files import write_text, written_whole
 from reacharm.experiments.comparison import charts, tables
 from reacharm.experiments.comparison.entries import Entry
 from reacharm.experiments.comparison.tables import Results
-from reacharm.experiments.problems.arm_problem import ReachProblem
+from reacharm.experiments.problems.arm_problem import ArmProblem
 from reacharm.experiments.problems.runner import Runner
 from reacharm.experiments.video.film import VideoConfig, record_side_by_side
 
@@ -73,12 +73,12 @@ def _film(path: Path, results: Results, entries: Sequence[Entry]) -> None:
         middle = np.argsort(figures["success_rate"], kind="stable")[(len(figures["runs"]) - 1) // 2]
         with Runner.for_playing(Path(figures["runs"][middle]), entry.plan, cores=1) as runner:
             problem = runner.problem
-            assert isinstance(problem, ReachProblem)
+            assert isinstance(problem, ArmProblem)
             label = entry.plan.config.caption.replace(entry.plan.config.agent.name, entry.name, 1)
             panels[label] = problem.trajectories(runner.agent, FILMED_EPISODES)
-            arm, obstacles = problem.arm, problem.task.obstacles
+            arm, scene = problem.arm, problem.task.scene
     size = VideoConfig(width=320, height=320)
-    record_side_by_side(path, arm, panels, results["task"]["tolerance"], obstacles, size)
+    record_side_by_side(path, arm, panels, results["task"]["tolerance"], scene, size)
 
 
 def _settings_rows(results: Results) -> dict[str, dict[str, list[str]]]:

@@ -12,7 +12,7 @@ from reacharm.experiments.runs.plan import Plan
 from reacharm.robot.loading import save_arm
 from reacharm.robot.loading.storage import NOTES_FILE, URDF_FILE
 
-_TRAINING_ONLY = {"reward", "terminate_on_success", "scales", "randomize", "history"}
+_TRAINING_ONLY = {"reward", "terminate_on_success", "scales", "randomize", "history", "frame"}
 
 
 def scored_task(plan: Plan, run: Path | None = None) -> dict[str, Any]:

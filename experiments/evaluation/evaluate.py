@@ -8,9 +8,9 @@ from pydantic import Field
 
 from reacharm.common.errors import InputError
 from reacharm.common.settings import Count, Settings
-from reacharm.envs.variation import Vary
+from reacharm.envs.randomization import Vary
 from reacharm.experiments.evaluation import results, robustness
-from reacharm.experiments.problems.arm_problem import ReachProblem
+from reacharm.experiments.problems.arm_problem import ArmProblem
 from reacharm.experiments.problems.runner import Runner
 from reacharm.experiments.runs import validation
 from reacharm.experiments.runs.config import MAX_EPISODES
@@ -24,7 +24,7 @@ class EvaluateOptions(Settings):
     tolerance: float | None = Field(None, gt=0, le=1)
     """Score at this distance in metres instead of the run's."""
     vary: Vary | None = None
-    """Vary mass, payload, damping, friction, strength, noise or delay, in place of all the run's ranges."""
+    """A range for one thing, such as mass, payload or delay, in place of all the run's ranges."""
     robustness: bool = False
     """Also score against each of those in turn, with the rest exact."""
     out: Path | None = None
@@ -51,7 +51,7 @@ def evaluate(run: str | Path, **options: Any) -> dict[str, Any]:
         raise InputError(f"{asked.out} already exists and is not empty. Choose another --out.")
     given = {name for name, value in asked if value and name in asked.model_fields_set}
     for name in sorted(given - {"episodes"}) if plan.arm is None else ():
-        raise InputError(f"{name} is for the reach task, and this run is on {plan.config.run.env}.")
+        raise InputError(f"{name} is for an arm's task, and this run is on {plan.config.run.env}.")
     for name in sorted(given & {"csv", "figures"}) if asked.out is None else ():
         raise InputError(f"{name} needs a folder to write to; give out as well.")
 
@@ -61,11 +61,11 @@ def evaluate(run: str | Path, **options: Any) -> dict[str, Any]:
         plan = robustness.with_variation(plan, asked.vary)
     with Runner.for_playing(folder, plan) as runner:
         problem = runner.problem
-        if not isinstance(problem, ReachProblem):
+        if not isinstance(problem, ArmProblem):
             return problem.evaluate(runner.agent, episodes)
         played = problem.trajectories(runner.agent, episodes)
-        arm, tolerance, caption = problem.arm, asked.tolerance or problem.task.tolerance, plan.config.caption
-        result = results.summarise(played, arm, plan.config, tolerance)
+        arm, tolerance, caption = problem.arm, asked.tolerance or problem.tolerance, plan.config.caption
+        result = results.summarise(played, problem.task, plan.config.agent.name, tolerance)
         if asked.robustness:
             result["robustness"] = robustness.sweep(
                 plan, runner, asked.episodes or robustness.EPISODES, tolerance
@@ -74,7 +74,9 @@ def evaluate(run: str | Path, **options: Any) -> dict[str, Any]:
         from reacharm.experiments.evaluation.figures import plot_misses, plot_rollout
         from reacharm.experiments.evaluation.robustness_figure import plot_robustness
 
-        plot_misses(asked.out / f"misses.{asked.figures}", played, tolerance, caption, problem.task.obstacles)
+        plot_misses(
+            asked.out / f"misses.{asked.figures}", played, tolerance, caption, problem.task.config.obstacles
+        )
         plot_rollout(asked.out / f"rollout.{asked.figures}", arm, played, 0, tolerance, caption)
         if asked.robustness:
             plot_robustness(asked.out / f"robustness.{asked.figures}", result["robustness"], caption)

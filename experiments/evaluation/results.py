@@ -12,9 +12,9 @@ import numpy as np
 from reacharm.common.arrays import Array
 from reacharm.common.errors import printable
 from reacharm.common.files import written_whole
-from reacharm.envs.config import TaskConfig
+from reacharm.envs.tasks import Task
 from reacharm.envs.trajectories import Trajectories
-from reacharm.experiments.runs.config import Config, extras_of
+from reacharm.experiments.runs.config import extras_of
 from reacharm.robot.arm import Arm
 
 OTHER_TOLERANCES = {"5cm": 0.05, "2cm": 0.02, "5mm": 0.005}
@@ -29,20 +29,20 @@ def wilson_interval(successes: float, trials: int) -> tuple[float, float]:
     return float(middle - half) if successes else 0.0, float(middle + half) if successes < trials else 1.0
 
 
-def summarise(played: Trajectories, arm: Arm, config: Config, tolerance: float) -> dict[str, Any]:
+def summarise(played: Trajectories, task: Task, agent: str, tolerance: float) -> dict[str, Any]:
+    arm, config = task.arm, task.config
     success, final_error = played.success(tolerance), played.distance[:, -1]
     settle = float(np.median(played.settle_seconds(tolerance)))
     jitter = played.jitter(arm.effort).mean(axis=0)
     peak_speed = abs(played.qd).max(axis=(0, 1))
     # With one start and one target, every episode is the same one.
-    task = config.task
-    assert task is not None
-    trials = 1 if task.home and task.target and not task.vary else len(played)
+    trials = 1 if config.home and config.target and not config.vary else len(played)
     return {
-        "agent": config.agent.name,
+        "agent": agent,
         "arm": arm.description.name,
-        **task.model_dump(include={"control", "guidance"}),
-        **task.model_dump(mode="json", include={"goal", "obstacles", "vary"}, exclude_defaults=True),
+        "task": config.name,
+        **config.model_dump(include={"control", "guidance"}),
+        **config.model_dump(mode="json", include={"goal", "obstacles", "vary"}, exclude_defaults=True),
         "episodes": len(played),
         "tolerance_m": tolerance,
         "success_rate": float(success.mean()),
@@ -50,7 +50,7 @@ def summarise(played: Trajectories, arm: Arm, config: Config, tolerance: float) 
         **{f"success_rate_{name}": float(played.success(t).mean()) for name, t in OTHER_TOLERANCES.items()},
         "median_error_m": float(np.median(final_error)),
         "p95_error_m": float(np.percentile(final_error, 95)),
-        **_goal_figures(played, task),
+        **task.statistics(played),
         "median_settle_s": round(settle, 6) if math.isfinite(settle) else None,
         "effort": float(played.effort(arm.effort).mean()),
         "jitter": float(jitter.max()),
@@ -58,23 +58,16 @@ def summarise(played: Trajectories, arm: Arm, config: Config, tolerance: float) 
         "peak_joint_speed": float(peak_speed.max()),
         "peak_speed_of_limit": float((peak_speed / arm.speed).max()),
         "contact_rate": float(played.contact.any(axis=1).mean()),
+        "failures": _failure_causes(played, task, tolerance),
     }
 
 
-def _goal_figures(played: Trajectories, task: TaskConfig) -> dict[str, Any]:
-    if played.angle is not None:
-        final_angle = math.degrees(np.median(played.angle[:, -1]))
-        return {"angle_tolerance_deg": task.angle_tolerance, "median_angle_deg": final_angle}
-    if task.goal == "moving":
-        errors = played.tracking_error()
-        # As measured, since a path slows down where the arm has no room for `target_speed`.
-        speeds = np.linalg.norm(np.diff(played.target, axis=1), axis=2) / played.period
-        return {
-            "rms_error_m": math.sqrt(np.mean(errors**2)),
-            "median_rms_error_m": float(np.median(errors)),
-            "median_peak_target_speed": float(np.median(speeds.max(axis=1))),
-        }
-    return {}
+def _failure_causes(played: Trajectories, task: Task, tolerance: float) -> dict[str, int]:
+    causes, unexplained = {}, ~played.success(tolerance)
+    for cause, shown in task.failures(played, tolerance).items():
+        if count := int((shown & unexplained).sum()):
+            causes[cause], unexplained = count, unexplained & ~shown
+    return causes
 
 
 def describe(result: Mapping[str, Any]) -> str:
@@ -100,8 +93,10 @@ def describe(result: Mapping[str, Any]) -> str:
         "Peak speed": "{peak_joint_speed:.2f} ({peak_speed_of_limit:.0%} of a limit)".format(**result),
         "Contacts": f"in {result['contact_rate']:.1%} of episodes",
     }
+    if failures := result.get("failures"):
+        lines["Failures"] = "; ".join(f"{count:,} {cause}" for cause, count in failures.items())
     if vary := result.get("vary"):
-        lines["Varied"] = _ranges(vary)
+        lines["Randomised"] = _ranges(vary)
     parts = ["{agent} on {arm}, control {control}, guidance {guidance}".format(**result), *extras_of(result)]
     title = ", ".join([*parts, f"{result['episodes']:,} episodes"])
     return "\n".join([printable(title), *(f"  {label:<14} {text}" for label, text in lines.items())])
@@ -154,7 +149,14 @@ def write_trajectories(path: Path, played: Trajectories, arm: Arm) -> None:
     columns |= _split("target", _TARGET_PARTS, played.target) | _split("tip", "xyz", played.tip)
     for name in ("q", "qd", "torque"):
         columns |= _split(name, arm.joint_names, getattr(played, name))
-    write_csv(path, columns | {"contact": played.contact.astype(int)})
+    columns["contact"] = played.contact.astype(int)
+    if played.action is not None and played.reward is not None:
+        columns |= _split("action", range(played.action.shape[-1]), played.action) | {"reward": played.reward}
+    if played.servo_target is not None:
+        columns |= _split("servo_target", arm.joint_names, played.servo_target)
+    for number, poses in enumerate(() if played.objects is None else np.moveaxis(played.objects, 2, 0)):
+        columns |= _split(f"object{number}", _TARGET_PARTS, poses)
+    write_csv(path, columns)
 
 
 def write_csv(path: Path, columns: Mapping[str, Array]) -> None:

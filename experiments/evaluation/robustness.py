@@ -1,4 +1,4 @@
-"""`evaluate --robustness`: success as the real arm departs from its file, in one way at a time."""
+"""`evaluate --robustness`: success as the real arm differs from its file, in one way at a time."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing
@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from reacharm.envs.scaling import fit_task, usual_variation
-from reacharm.envs.variation import Vary
+from reacharm.envs.randomization import Vary
+from reacharm.envs.scaling import usual_variation
 from reacharm.experiments.evaluation.results import wilson_interval
-from reacharm.experiments.problems.arm_problem import ReachProblem
+from reacharm.experiments.problems.arm_problem import ArmProblem
 from reacharm.experiments.problems.runner import Runner
 from reacharm.experiments.runs.plan import Plan
 
@@ -30,17 +30,16 @@ TITLES = {
 
 def with_variation(plan: Plan, vary: Vary | None) -> Plan:
     """The same policy and episodes on arms that vary in this way, and in no other."""
-    task = plan.config.task
-    assert plan.arm is not None and task is not None
-    task = task.model_copy(update={"vary": vary, "randomize": False, "history": bool(task.history)})
-    return replace(plan, config=replace(plan.config, task=fit_task(task, plan.arm)))
+    definition = plan.definition
+    task = definition.changed(vary=vary, randomize=False, history=bool(definition.config.history)).config
+    return replace(plan, config=replace(plan.config, task=task))
 
 
 def sweep(plan: Plan, runner: Runner, episodes: int, tolerance: float) -> dict[str, Any]:
-    """For each kind of departure, its levels in the units of its title, and the success at each."""
+    """For each kind of perturbation, its levels in the units of its title, and the success at each."""
 
     def successes(vary: Vary | None) -> int:
-        with closing(ReachProblem(with_variation(plan, vary), runner.hosts)) as problem:
+        with closing(ArmProblem(with_variation(plan, vary), runner.hosts)) as problem:
             return int(problem.trajectories(runner.agent, episodes).success(tolerance).sum())
 
     exact, curves = successes(None), {}

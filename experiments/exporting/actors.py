@@ -21,9 +21,9 @@ def traced_action(agent: Agent, observation: Traced) -> Traced:
         # A dueling network's first output is added to every Q-value, so it changes no choice.
         best = action[:, -heads * options :].reshape(-1, heads, options).argmax(2)
         action = look_up(choices.to_actions(np.arange(options)[:, None].repeat(heads, axis=1)), best)
-    action = np.minimum(np.maximum(action, -1.0), 1.0).astype(float)
+    action = action.astype(float)
     # Not every row, as rounding may tip a choice between two levels that are rated alike.
-    agrees = abs(action.sample - agent.act(observation.sample).clip(-1, 1)).max(axis=1) < 1e-3
+    agrees = abs(action.sample.clip(-1, 1) - agent.act(observation.sample).clip(-1, 1)).max(axis=1) < 1e-3
     if agrees.mean() < 0.98:
         raise InputError(
             f"Cannot export {agent.config.name}: it does not act as its network alone would. Use load_policy."

@@ -6,7 +6,6 @@ from typing import Any
 
 import onnx
 
-from reacharm.envs.config import PERIOD
 from reacharm.envs.controller import Controller
 
 MEANINGS = {
@@ -18,6 +17,8 @@ MEANINGS = {
     "joint_goal_speed": "The joint goal's change since the last step, over period, within ± cruising_speed.",
     "target": "The point to reach, in the frame of base_link.",
     "link_pose": "The pose of first_link in the frame of base_link, as a homogeneous matrix.",
+    "objects": "Each object's position and quaternion x, y, z, w, in the frame of base_link.",
+    "object_velocity": "Each object's change of position since the last step, over period.",
     "memory": "The last step's next_memory. At first, zeros; under position control, q and then zeros.",
     "torque": "Joint torques within ± effort, to hold for one period.",
     "acceleration": "The mean joint accelerations wanted over one period, to be turned into torques.",
@@ -35,10 +36,11 @@ def describe(model: onnx.ModelProto, controller: Controller, agent_name: str, su
     facts: dict[str, Any] = {
         "arm": arm.description.name,
         "agent": agent_name,
+        "task": task.name,
         "control": task.control,
         "guidance": task.guidance,
         "goal": task.goal,
-        "period": PERIOD,
+        "period": task.period,
         "tolerance": task.tolerance,
         "success_rate": success_rate,
         "units": "SI: rad, m, s and N·m. For a prismatic joint, m and N in place of rad and N·m. "
@@ -49,8 +51,8 @@ def describe(model: onnx.ModelProto, controller: Controller, agent_name: str, su
         "lower": [None if free else end for free, end in zip(arm.continuous, arm.lower, strict=True)],
         "upper": [None if free else end for free, end in zip(arm.continuous, arm.upper, strict=True)],
         **{name: getattr(arm, name).tolist() for name in ("effort", "speed", "damping", "friction")},
-        "cruising_speed": controller.scales.speed,
-        "prediction": controller.scales.prediction,
+        "cruising_speed": controller.task.scales.speed,
+        "prediction": controller.task.scales.prediction,
         "base_link": base,
         "first_link": first_link,
         "tip_link": arm.description.tip,

@@ -7,7 +7,6 @@ from typing import Any
 
 from reacharm.common.errors import InputError
 from reacharm.common.files import check_output, written_whole
-from reacharm.envs.controller import Controller
 from reacharm.experiments.evaluation.evaluate import evaluate
 from reacharm.experiments.problems.runner import damaged_if_wrong, trained_agent
 from reacharm.experiments.runs.folder import RESULT, file_in, open_run
@@ -26,15 +25,20 @@ def export(run: str | Path, out: str | Path, *, force: bool = False, **own_code:
         raise InputError("export needs ONNX: pip install onnx")
     plan = open_run(folder, OwnCode.of(own_code))
     if plan.arm is None or plan.config.task is None:
-        raise InputError(f"export is for the reach task, and this run is on {plan.config.run.env}.")
+        raise InputError(f"export is for an arm's task, and this run is on {plan.config.run.env}.")
 
     # These import onnx and torch.
     from reacharm.experiments.exporting.graph import step_model
     from reacharm.experiments.exporting.metadata import describe
 
-    controller = Controller(plan.arm, plan.config.task)
+    controller = plan.definition.controller()
     trained = trained_agent(folder, plan, controller.observation_space, controller.action_space)
-    model = step_model(controller, trained)
+    try:
+        model = step_model(controller, trained)
+    except (TypeError, AttributeError) as error:
+        if plan.own.task is None:
+            raise
+        raise InputError(f"Cannot export this task's observation: {error} Use load_policy.") from None
     success = _success_rate(folder, plan.own)
     describe(model, controller, plan.config.agent.name, success)
     if success < USABLE_SUCCESS and not force:

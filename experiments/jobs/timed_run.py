@@ -15,7 +15,7 @@ from reacharm.common.settings import Settings
 from reacharm.common.state import load_state
 from reacharm.envs.config import TaskConfig
 from reacharm.experiments.jobs.job import Job
-from reacharm.experiments.problems.arm_problem import ReachProblem
+from reacharm.experiments.problems.arm_problem import ArmProblem
 from reacharm.experiments.problems.problem import EVALUATION_SEED
 from reacharm.experiments.problems.runner import Runner
 from reacharm.experiments.runs.folder import CHECKPOINT, create_run, open_run
@@ -39,7 +39,7 @@ def split_settings[Options: Settings](
     model: type[Options], settings: Mapping[str, Any]
 ) -> tuple[Options, dict[str, Any]]:
     """A command's own options, and the settings of the arm and the task."""
-    shared = ArmConfig.model_fields.keys() | TaskConfig.model_fields.keys()
+    shared = ArmConfig.model_fields.keys() | TaskConfig.model_fields.keys() | {"task"}
     given = {name: value for name, value in settings.items() if value is not None}
     options = model.parse({name: value for name, value in given.items() if name not in shared})
     return options, {name: value for name, value in given.items() if name in shared}
@@ -87,14 +87,14 @@ def first_to_reach_target(folder: Path, plan: Plan) -> dict[str, float] | None:
     episodes = plan.config.run.evaluation_episodes
     with Runner.for_playing(folder, plan, plan.config.run.cores) as runner:
         problem = runner.problem
-        assert isinstance(problem, ReachProblem)
+        assert isinstance(problem, ArmProblem)
         for row in read_metrics(folder):
             if row["success_rate"] < FAR_OFF:
                 continue
             runner.agent.set_policy(load_state(kept_policy(folder, int(row["steps"]))))
             misses = 0
             for played in problem.play(runner.agent, EVALUATION_SEED, episodes):
-                misses += int((~played.trajectories.success(problem.task.tolerance)).sum())
+                misses += int((~played.trajectories.success(problem.tolerance)).sum())
                 if (episodes - misses) / episodes < TARGET:
                     break
             else:

@@ -1,4 +1,4 @@
-"""The reach task as something to train on, validate and evaluate."""
+"""An arm's task as something to train on, validate and evaluate."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -12,11 +12,10 @@ from reacharm.agents.baselines.config import BaselineConfig
 from reacharm.agents.parts.hindsight import Goals
 from reacharm.common.arrays import Array, Floats
 from reacharm.common.workers import Host
-from reacharm.envs.config import PERIOD
-from reacharm.envs.judge import Judge
+from reacharm.envs.hindsight import Relabeller
 from reacharm.envs.rewards import REWARDS
 from reacharm.envs.trajectories import Trajectories
-from reacharm.envs.vector import ReachVectorEnv
+from reacharm.envs.vector import ArmVectorEnv
 from reacharm.experiments.evaluation.results import summarise, wilson_interval
 from reacharm.experiments.problems.problem import EVALUATION_SEED, VALIDATION_SEED, Score, discounted
 from reacharm.experiments.runs.plan import Plan
@@ -38,29 +37,26 @@ class Round(NamedTuple):
     """(episodes, steps), zero after the step that would have ended a training episode."""
 
 
-class ReachProblem:
+class ArmProblem:
     def __init__(self, plan: Plan, hosts: list[Host], training: bool = False) -> None:
         """`hosts[0]` is this process."""
-        if plan.arm is None or plan.config.task is None:
-            raise TypeError("The plan has no arm.")
-        self.arm, self.task, self._config, self._hosts = plan.arm, plan.config.task, plan.config, hosts
-        self._settings: dict[str, Any] = dict(self.task, arm=self.arm)
-        if plan.own.reward is not None:
-            self._settings["reward"] = plan.own.reward
-        elif not training and self.task.reward not in REWARDS:
-            self._settings["reward"] = "dense"  # no result depends on it
-        self._players: dict[int, ReachVectorEnv] = {}
+        self._definition, self._config, self._hosts = plan.definition, plan.config, hosts
+        if not training and plan.own.reward is None and self._definition.config.reward not in REWARDS:
+            self._definition = self._definition.changed(reward="dense")  # no result depends on it
+        self._players: dict[int, ArmVectorEnv] = {}
         # Made now, so that the workers get ready while this process imports torch.
         self._envs = self._make_training_envs(plan) if training else self._player(1)
+        self.task = self._envs.controller.task
+        self.arm, self.tolerance = self.task.arm, self.task.config.tolerance
         self.observation_space: Space[Any] = self._envs.single_observation_space
         self.action_space: Space[Any] = self._envs.single_action_space
-        self.goals: Goals | None = Judge(self._envs.controller, plan.own.reward) if training else None
+        self.goals: Goals | None = Relabeller(self._envs.controller, plan.own.reward) if training else None
 
-    def training_envs(self) -> ReachVectorEnv:
+    def training_envs(self) -> ArmVectorEnv:
         return self._envs
 
     def validate(self, agent: Agent, best: Score | None) -> Score:
-        episodes, tolerance = self._config.run.validation_episodes, self.task.tolerance
+        episodes, tolerance = self._config.run.validation_episodes, self.tolerance
         rounds: list[Round] = []
         for played in self.play(agent, VALIDATION_SEED, episodes):
             rounds.append(played)
@@ -89,7 +85,9 @@ class ReachProblem:
         return Score(metrics, [solved, wilson_interval(int(success.sum()), len(success))[0], -error], solved)
 
     def evaluate(self, policy: Policy, episodes: int) -> dict[str, Any]:
-        return summarise(self.trajectories(policy, episodes), self.arm, self._config, self.task.tolerance)
+        return summarise(
+            self.trajectories(policy, episodes), self.task, self._config.agent.name, self.tolerance
+        )
 
     def trajectories(
         self, policy: Policy, episodes: int, options: Mapping[str, Any] | None = None
@@ -108,26 +106,20 @@ class ReachProblem:
             observations, info = envs.reset(seed=seed + first, options=rows)
             policy.reset()
             starts, rewards = observations, []
-            infos = [info | {"torque": np.zeros_like(info["q"]), "contact": np.zeros(envs.num_envs, bool)}]
-            ended = np.zeros(envs.num_envs, bool)
-            while True:
-                observations, reward, terminated, truncated, info = envs.step(policy.act(observations))
-                infos.append(info)
+            steps, ended = [info], np.zeros(envs.num_envs, bool)
+            for _ in range(envs.config.step_limit):
+                actions = policy.act(observations)
+                observations, reward, terminated, _, info = envs.step(actions)
+                steps.append(info | {"action": np.clip(actions, -1, 1), "reward": reward})
                 rewards.append(reward * ~ended)
                 ended |= terminated
-                if truncated.all():
-                    break
-            columns = ("target", "tip", "q", "qd", "torque", "contact", "angle")
-            arrays = {name: np.stack([each[name] for each in infos], 1) for name in columns if name in info}
-            angle_tolerance = np.radians(self.task.angle_tolerance or 180)
-            played = Trajectories(PERIOD, **arrays, angle_tolerance=angle_tolerance)
-            yield Round(played, starts, np.stack(rewards, axis=1))
+            yield Round(Trajectories.of(steps, envs.config), starts, np.stack(rewards, axis=1))
 
     def close(self) -> None:
         for envs in {self._envs, *self._players.values()}:
             envs.close()
 
-    def _make_training_envs(self, plan: Plan) -> ReachVectorEnv:
+    def _make_training_envs(self, plan: Plan) -> ArmVectorEnv:
         # In our loop this process learns while the others simulate. In an agent's own it would only wait.
         waits = isinstance(plan.config.agent, BaselineConfig) or issubclass(
             plan.own.agent or Agent, HasOwnLoop
@@ -136,15 +128,15 @@ class ReachProblem:
         first = 0 if waits and threads == 1 else threads  # the cores before this one are torch's
         # A worker with under 8 arms costs more than it saves.
         hosts = self._hosts[first : first + max(count // 8, 1)] or self._hosts[:1]
-        facts = bool(getattr(self._config.agent, "hindsight", 0))
-        seconds = max(plan.config.run.episode_fraction * (self.task.episode_seconds or 0), 0.5)
-        settings = self._settings | {"episode_seconds": seconds}
-        return ReachVectorEnv(count, hosts, AutoresetMode.SAME_STEP, facts=facts, **settings)
+        snapshots = bool(getattr(self._config.agent, "hindsight", 0))
+        seconds = max(plan.config.run.episode_fraction * (self._definition.config.episode_seconds or 0), 0.5)
+        definition = self._definition.changed(episode_seconds=seconds)
+        return ArmVectorEnv(count, hosts, AutoresetMode.SAME_STEP, snapshots=snapshots, definition=definition)
 
-    def _player(self, count: int) -> ReachVectorEnv:
+    def _player(self, count: int) -> ArmVectorEnv:
         if count not in self._players:
-            self._players[count] = ReachVectorEnv(
-                count, self._hosts, AutoresetMode.DISABLED, **self._settings
+            self._players[count] = ArmVectorEnv(
+                count, self._hosts, AutoresetMode.DISABLED, definition=self._definition
             )
         return self._players[count]
 

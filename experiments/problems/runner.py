@@ -15,7 +15,7 @@ from reacharm.common.errors import InputError, RunError
 from reacharm.common.state import is_finite, load_state
 from reacharm.common.workers import Host, hosts, usable_cores
 from reacharm.experiments.classical import Classical
-from reacharm.experiments.problems.arm_problem import ReachProblem
+from reacharm.experiments.problems.arm_problem import ArmProblem
 from reacharm.experiments.problems.gymnasium_problem import GymnasiumProblem
 from reacharm.experiments.problems.problem import Problem
 from reacharm.experiments.runs import validation
@@ -87,7 +87,7 @@ def damaged_if_wrong(path: Path) -> Iterator[None]:
 def _problem(plan: Plan, cores: int | None, training: bool) -> Iterator[tuple[list[Host], Problem]]:
     cores = min(cores or MAX_DEFAULT_CORES, usable_cores()) if plan.arm else 1
     with hosts(cores) as processes:
-        problem: Problem = ReachProblem(plan, processes, training) if plan.arm else GymnasiumProblem(plan)
+        problem: Problem = ArmProblem(plan, processes, training) if plan.arm else GymnasiumProblem(plan)
         with closing(problem):
             yield processes, problem
 

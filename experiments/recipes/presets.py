@@ -7,13 +7,13 @@ from reacharm.agents.config import AgentConfig, DDPGConfig, OffPolicyConfig, QLe
 from reacharm.common.errors import InputError
 from reacharm.common.processor import favours_onednn
 from reacharm.envs.config import TaskConfig
+from reacharm.envs.controller import Controller
 from reacharm.envs.rewards import REWARDS
 from reacharm.experiments.runs.config import RunConfig, Tables
-from reacharm.robot.arm import Arm
 
 Values = dict[str, Any]
 
-TRAINING_TASK = {"terminate_on_success": False}
+TRAINING_TASK = {"terminate_on_success": False, "frame": "task"}
 """An episode that goes on after arrival teaches holding."""
 PLAIN_TASK = {"control": "torque", "guidance": "none", "reward": "dense", "terminate_on_success": True}
 
@@ -87,8 +87,9 @@ _ANY_ENV: Values = {
 }
 
 
-def for_arm(arm: Arm, task: TaskConfig, agent: type[AgentConfig]) -> Tables:
+def for_arm(controller: Controller, agent: type[AgentConfig]) -> Tables:
     """The caller drops the values that `agent` has no setting for."""
+    arm, task = controller.arm, controller.config
     settings: Values = {"max_value": 0.0} if task.reward in REWARDS else {}
     settings["onednn"] = favours_onednn()
     run: Values = dict(agent.run_defaults)
@@ -118,13 +119,12 @@ def for_arm(arm: Arm, task: TaskConfig, agent: type[AgentConfig]) -> Tables:
             settings |= _HASTY | _MANY_JOINTS | _ON_VARIED_SERVOS
             run |= {"steps": 120_000, "validate_every": 40_000}
     # Relabelling calls the reward on old steps, which a user's own, if it has a memory, would get wrong.
-    if task.reward not in REWARDS or not task.can_relabel:
+    if task.reward not in REWARDS or not controller.can_relabel:
         settings["hindsight"] = 0.0
     if issubclass(agent, QLearningConfig):
         # The table can afford one block of the observation: the course error, or else the tip's direction.
-        joints = arm.joint_count
-        first, size = (5 * joints, joints) if task.guidance == "ik" else (2 * joints + 3, 3)
-        settings |= {"features": tuple(range(first, first + size)), "feature_limit": 1.0}
+        joints, block = arm.joint_count, controller.layout[controller.task.key_block]
+        settings |= {"features": tuple(range(block.start, block.stop)), "feature_limit": 1.0}
         settings.pop("learning_rate", None)  # a network's is far too small for a table
         settings["levels"] = 5 if joints <= 3 else 3
     return {"agent": settings, "run": run}

@@ -8,6 +8,7 @@ from pydantic import Field, PositiveFloat
 
 from reacharm.agents.config import AgentConfig
 from reacharm.common.settings import Count, Settings
+from reacharm.common.user_code import CUSTOM
 from reacharm.envs.config import TaskConfig
 from reacharm.robot.config import ArmConfig
 
@@ -88,5 +89,7 @@ class Config:
 def extras_of(task: Mapping[str, Any]) -> list[str]:
     """Words for how a task, as its settings or a result give it, differs from the plain one."""
     goal = task.get("goal", "point")
-    extras = {f"{goal} goal": goal != "point", "obstacles": task.get("obstacles"), "varied": task.get("vary")}
+    name = str(task.get("name") or task.get("task", "reach")).removeprefix(CUSTOM)
+    extras = {name: name != "reach", f"{goal} goal": goal != "point", "obstacles": task.get("obstacles")}
+    extras["randomised"] = task.get("vary")
     return [words for words, applies in extras.items() if applies]

@@ -15,7 +15,7 @@ SECTIONS = ("arm", "task", "agent", "run")
 MAX_BYTES = 1_000_000
 # The settings that others are derived from.
 _GROUNDS = ["preset", "agent", "env", *ArmConfig.model_fields, "control", "guidance", "reward", "goal"]
-_GROUNDS += ["obstacles", "randomize", "vary", "servo_stiffness"]
+_GROUNDS += ["obstacles", "task", "rate", "randomize", "vary", "servo_stiffness"]
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -56,7 +56,7 @@ def _refuse_new_grounds(path: Path, tables: Tables, flags: Mapping[str, Any]) ->
     """A run's config spells out every derived value, which would outrank what these flags should bring."""
     saved = {name: value for table in tables.values() for name, value in table.items()}
     for name in _GROUNDS:
-        flag, then = flags.get(name), saved.get("name" if name == "agent" else name)
+        flag, then = flags.get(name), tables.get(name, {}).get("name", saved.get(name))
         if flag is not None and not np.array_equal(np.array(flag, object), np.array(then, object)):
             raise InputError(
                 f"{path} is a run's config, whose values were derived for another {name}. "

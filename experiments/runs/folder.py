@@ -107,6 +107,7 @@ def open_run(folder: Path, own: OwnCode) -> Plan:
         if run.env is None:
             task = TaskConfig.parse(tables["task"] | {"scales": tables["record"]["scales"]}, "task")
             config = Config(ArmConfig.parse(tables["arm"], "arm"), task, agent, run)
+    _require_same("task", own.task, config.task and config.task.name)
     _require_same("reward", own.reward, config.task and config.task.reward)
     _require_same("env", own.env, run.env)
     return Plan(config, open_arm(folder), own, arm_folder=folder) if config.arm else Plan(config, None, own)

@@ -15,7 +15,14 @@ from reacharm.experiments.runs.config import Tables
 
 BEFORE_THEY_EXISTED: Tables = {
     "arm": {"ignore_pairs": ()},
-    "task": {"goal": "point", "obstacles": (), "randomize": False},
+    "task": {
+        "frame": "base",
+        "goal": "point",
+        "name": "reach",
+        "obstacles": (),
+        "randomize": False,
+        "rate": 50,
+    },
     "agent": {
         "huber_width": 1.0,
         "layer_norm": False,
@@ -35,9 +42,19 @@ def with_missing_settings(saved: Tables, agent: type[AgentConfig]) -> Tables:
     return saved | {name: values | saved[name] for name, values in rows.items() if saved.get(name)}
 
 
-def add_routes(envs: State, task: TaskConfig) -> None:
+def upgrade_checkpoint(loop: State, task: TaskConfig | None) -> None:
+    """Bring the training loop's part of an older checkpoint up to date, in place."""
+    if task is None or "snapshots" in (columns := loop["agent"].get("replay", {}).get("columns", {})):
+        return
+    if "facts" in columns:
+        columns["snapshots"] = columns.pop("facts")
+    if task.name == "reach" and "route" not in loop["envs"]:
+        _add_routes(loop["envs"], task)
+
+
+def _add_routes(envs: State, task: TaskConfig) -> None:
     """In a checkpoint of format 1, a goal ended with its route's corners, which only obstacles brought."""
-    q, first = envs["q"], task.target_size
+    q, first = envs["q"], 7 if task.goal == "pose" else 3
     (count, joints), corners = q.shape, q[:, None]
     if task.guidance == "ik":
         corners = envs["goal"][:, first : first + joints * (3 if task.obstacles else 1)].reshape(

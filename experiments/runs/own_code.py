@@ -10,6 +10,7 @@ from reacharm.agents.agent import Agent
 from reacharm.common.errors import InputError
 from reacharm.common.user_code import load_code, name_of
 from reacharm.envs.rewards import Reward
+from reacharm.envs.tasks import Task
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class OwnCode:
     agent: type[Agent] | None = None
     env: Callable[[], gymnasium.Env[Any, Any]] | str | None = None
     """A function, or an id. An id can name a module to import, so only the caller's is trusted."""
+    task: type[Task] | None = None
     sources: Mapping[str, str] = field(default_factory=dict)
     """For the kinds that were given as text, such as FILE.py:NAME, that text."""
 

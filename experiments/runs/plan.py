@@ -11,8 +11,9 @@ from reacharm.agents.registry import AGENTS
 from reacharm.common.errors import InputError, unknown_name
 from reacharm.common.settings import Settings
 from reacharm.common.user_code import name_of
+from reacharm.envs.arguments import Definition, define
 from reacharm.envs.config import TaskConfig
-from reacharm.envs.scaling import check_can_hold, fit_task
+from reacharm.envs.tasks import find_task
 from reacharm.experiments.recipes import presets
 from reacharm.experiments.runs.config import Config, RunConfig, Tables
 from reacharm.experiments.runs.config_file import SECTIONS, read_config_file
@@ -20,7 +21,7 @@ from reacharm.experiments.runs.old_runs import with_missing_settings
 from reacharm.experiments.runs.own_code import OwnCode
 from reacharm.robot.arm import Arm
 from reacharm.robot.config import ArmConfig
-from reacharm.robot.loading import load_arm, open_arm
+from reacharm.robot.loading import open_arm
 from reacharm.robot.loading.storage import NOTES_FILE
 
 FIXED_SECTIONS: dict[str, type[Settings]] = {"arm": ArmConfig, "task": TaskConfig, "run": RunConfig}
@@ -36,6 +37,12 @@ class Plan:
     arm_folder: Path | None = None
     """The run that the arm was read from, if any."""
 
+    @property
+    def definition(self) -> Definition:
+        """What its envs are made from. Only a run on an arm has one."""
+        assert self.arm is not None and self.config.task is not None
+        return define(self.arm, self.config.task, self.own.task)._replace(reward=self.own.reward)
+
     def with_run(self, **values: Any) -> Plan:
         """The plan with these values in `[run]`."""
         run = RunConfig.parse(dict(self.config.run) | values, "run")
@@ -46,7 +53,7 @@ def make_plan(settings: Mapping[str, Any], file: str | Path | None = None) -> Pl
     """`settings` are named as the flags are. `reward`, `agent` and `env` may be a user's own code."""
     flat = {name: os.fspath(value) if isinstance(value, Path) else value for name, value in settings.items()}
     code: dict[str, Any] = {
-        name: flat[name] for name in ("reward", "agent", "env") if callable(flat.get(name))
+        name: flat[name] for name in ("task", "reward", "agent", "env") if callable(flat.get(name))
     }
     flat |= {name: name_of(value) for name, value in code.items()}
     from_file = read_config_file(Path(file), flat) if file is not None else {}
@@ -60,7 +67,9 @@ def make_plan(settings: Mapping[str, Any], file: str | Path | None = None) -> Pl
         if all(value is None for value in TaskConfig.known(flat).values()):
             from_file.setdefault("task", {})["scales"] = from_file["record"].get("scales")
     given = merge(from_file, _into_sections(flat))
-    own = OwnCode(code.get("reward"), code.get("agent"), code.get("env", given["run"].get("env")))
+    own = OwnCode(
+        code.get("reward"), code.get("agent"), code.get("env", given["run"].get("env")), code.get("task")
+    )
 
     name = given["agent"].setdefault("name", "ddpg")
     model = agent_model(name, own)
@@ -75,15 +84,14 @@ def make_plan(settings: Mapping[str, Any], file: str | Path | None = None) -> Pl
 
     arm = arm_config = task = None
     if run.env is None:
-        arm_config = ArmConfig.parse(chosen["arm"], "arm")
         task = TaskConfig.parse(presets.TRAINING_TASK | chosen["task"], "task")
-        arm = open_arm(arm_folder) if arm_folder else load_arm(arm_config)
-        task = fit_task(task, arm)
-        check_can_hold(task, arm)
-        derived = presets.for_arm(arm, task, model)
+        arm_config = ArmConfig.parse({"urdf": find_task(task, own.task).default_arm} | chosen["arm"], "arm")
+        definition = define(open_arm(arm_folder) if arm_folder else dict(arm_config), task, own.task)
+        arm, task = definition.arm, definition.config
+        derived = presets.for_arm(definition.controller(), model)
     else:
         for setting in [*given["arm"], *given["task"]]:
-            raise InputError(f"{setting} is a setting of the reach task, which {run.env} would ignore.")
+            raise InputError(f"{setting} is a setting of an arm's task, which {run.env} would ignore.")
         derived = merge(presets.for_gymnasium(model), {"run": {"video": False, "stop_when_solved": False}})
     derived["agent"] = model.known(derived["agent"])
     if chosen["agent"].get("critic_sees_next_state"):
@@ -120,7 +128,9 @@ def _into_sections(flat: Mapping[str, Any]) -> Tables:
     tables: Tables = {name: {} for name in SECTIONS}
     for name, value in flat.items():
         owners = (section for section, model in FIXED_SECTIONS.items() if name in model.model_fields)
-        if value is not None:
+        if value is not None and name == "task":
+            tables["task"]["name"] = value
+        elif value is not None:
             tables[next(owners, "agent")]["name" if name == "agent" else name] = value
     return tables
 

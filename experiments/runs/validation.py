@@ -8,7 +8,6 @@ from gymnasium.spaces import Box, flatdim
 from reacharm.agents.config import OffPolicyConfig, QLearningConfig
 from reacharm.common.errors import InputError
 from reacharm.common.memory import usable_memory
-from reacharm.envs.config import PERIOD
 from reacharm.experiments.problems.problem import Problem
 from reacharm.experiments.runs.plan import Plan
 
@@ -30,7 +29,7 @@ def check_networks_fit(plan: Plan) -> None:
 
 def check_episodes_fit(plan: Plan, episodes: int) -> None:
     if plan.arm is not None and plan.config.task is not None:
-        samples = episodes * (plan.config.task.episode_seconds or 0) / PERIOD
+        samples = episodes * plan.config.task.step_limit
         _check_memory(
             samples * 8 * (3 * plan.arm.joint_count + 7), f"{episodes:,} episodes need", "Use fewer."
         )
@@ -59,16 +58,20 @@ def _check_nothing_is_ignored(plan: Plan, problem: Problem) -> None:
         raise InputError(f"This run would ignore {setting}: {reasons[setting]}.")
     if getattr(plan.config.agent, "hindsight", 0) and problem.goals is None:
         raise InputError("hindsight needs goals, which only the reach task has.")
-    if getattr(plan.config.agent, "hindsight", 0) and plan.config.task and not plan.config.task.can_relabel:
-        raise InputError("hindsight works with a point goal only, and not with a route round obstacles.")
+    if (
+        getattr(plan.config.agent, "hindsight", 0)
+        and plan.arm
+        and not plan.definition.controller().can_relabel
+    ):
+        raise InputError("hindsight needs a goal that is just a point, with no route round obstacles.")
 
 
 def _check_experience_fits(plan: Plan, problem: Problem) -> None:
     if not problem.observation_space.is_np_flattenable:
         return
     agent, actions = plan.config.agent, flatdim(problem.action_space)
-    facts = 2 * (4 * actions + 7) if getattr(agent, "hindsight", 0) else 0
-    stored = 4 * (2 * math.prod(problem.observation_space.shape or ()) + actions + facts + 4)
+    snapshots = 2 * (4 * actions + 7) if getattr(agent, "hindsight", 0) else 0
+    stored = 4 * (2 * math.prod(problem.observation_space.shape or ()) + actions + snapshots + 4)
     # Up to three networks keep each layer's output and its gradient.
     activations = 3 * 2 * 4 * sum(getattr(agent, "hidden", None) or ())
     step_bytes = {"replay_size": stored, "rollout_steps": stored, "batch_size": stored + activations}

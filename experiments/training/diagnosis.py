@@ -22,7 +22,7 @@ def diagnose(plan: Plan, result: Mapping[str, Any], rows: Sequence[Mapping[str, 
 def _likely_cause(plan: Plan, result: Mapping[str, Any], rows: Sequence[Mapping[str, float]]) -> str:
     agent, task, steps = plan.config.agent, plan.config.task, int(rows[-1]["steps"])
     assert task is not None and plan.arm is not None
-    usual = presets.for_arm(plan.arm, task, type(agent))["run"].get("steps", RunConfig().steps)
+    usual = presets.for_arm(plan.definition.controller(), type(agent))["run"].get("steps", RunConfig().steps)
     errors = [row["median_error_m"] for row in rows]
     halfway = errors[len(errors) // 2]
     tuned = sorted(agent.known(dict.fromkeys(plan.changed)).keys() - {"name"})

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from reacharm.common.files import write_text
-from reacharm.experiments.problems.arm_problem import ReachProblem
+from reacharm.experiments.problems.arm_problem import ArmProblem
 from reacharm.experiments.problems.runner import Runner
 from reacharm.experiments.runs.config import Config
 from reacharm.experiments.runs.folder import CURVES, RESULT, VIDEO
@@ -24,11 +24,11 @@ def finish(folder: Path, config: Config, runner: Runner, monitor: Monitor) -> di
 
     filming, video = None, (folder / VIDEO).absolute()
     # The monitor removes the video of a policy that it has beaten, so one that exists is of the best.
-    if isinstance(problem := runner.problem, ReachProblem) and config.run.video and not video.exists():
+    if isinstance(problem := runner.problem, ArmProblem) and config.run.video and not video.exists():
         from reacharm.experiments.video.film import record_video
 
         played = problem.trajectories(runner.agent, FILMED_EPISODES)
-        arguments = video, problem.arm, played, config.caption, problem.task.tolerance, problem.task.obstacles
+        arguments = video, problem.arm, played, config.caption, problem.tolerance, problem.task.scene
         filming = runner.hosts[-1].create(partial, record_video, *arguments)
         filming.send("__call__")
     from reacharm.experiments.evaluation.figures import plot_learning_curves

@@ -8,7 +8,7 @@ from reacharm.common.state import load_state, save_state
 from reacharm.experiments.problems.runner import Runner, damaged_if_wrong
 from reacharm.experiments.runs.config import Config
 from reacharm.experiments.runs.folder import CHECKPOINT, file_in
-from reacharm.experiments.runs.old_runs import add_routes
+from reacharm.experiments.runs.old_runs import upgrade_checkpoint
 from reacharm.experiments.training.loop import Loop
 from reacharm.experiments.training.monitor import Monitor
 
@@ -73,6 +73,5 @@ class Learning:
             self.steps = int(state["loop"]["steps"])
             self._monitor.set_state(state["monitor"])
             if self._loop is not None:
-                if config.task is not None and "route" not in state["loop"]["envs"]:
-                    add_routes(state["loop"]["envs"], config.task)
+                upgrade_checkpoint(state["loop"], config.task)
                 self._loop.set_state(state["loop"])

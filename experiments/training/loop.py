@@ -21,7 +21,7 @@ class Loop:
         self.agent.learn(self.steps)
         observations, rewards, terminated, truncated, info = self._envs.receive()
         # Where an episode has ended, `observations` already belong to the next one.
-        outcome = info["final_obs"], terminated, truncated, info.get("facts")
+        outcome = info["final_obs"], terminated, truncated, info.get("snapshots")
         self.agent.remember(Transitions(self._observations, actions, rewards, *outcome))
         self._observations = observations
         self.steps += len(observations)

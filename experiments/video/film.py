@@ -1,6 +1,6 @@
 """Videos of recorded episodes, with the time, the distance and a caption written on the picture."""
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -9,7 +9,6 @@ from pydantic import Field
 
 from reacharm.common.arrays import Floats
 from reacharm.common.errors import InputError
-from reacharm.envs.obstacles import Obstacle
 from reacharm.envs.trajectories import Trajectories
 from reacharm.experiments.video.encoding import FRAME_RATE, write_video
 from reacharm.experiments.video.labels import BAD, DIM, GOOD, Labels, limits_in_words
@@ -17,12 +16,13 @@ from reacharm.robot.arm import Arm
 from reacharm.robot.rendering.camera import Camera, CameraConfig, Frame
 from reacharm.robot.scene import Scene
 
+NO_SCENE = Scene()
 TRAIL_SECONDS, PATH_SECONDS = 2.0, 15.0
 """With a moving target, how far back the tip's trail goes, and how far each way the target's path."""
 
 
 class VideoConfig(CameraConfig):
-    """The video's size, point of view and pace."""
+    """The video's size, point of view and speed."""
 
     slow_motion: float = Field(default=1.0, ge=0.1, le=50)
     """How many times slower than life the video plays."""
@@ -34,11 +34,11 @@ def record_video(
     trajectories: Trajectories,
     caption: str,
     tolerance: float,
-    obstacles: Sequence[Obstacle] = (),
+    scene: Scene = NO_SCENE,
     config: VideoConfig | None = None,
 ) -> None:
     """Film the episodes one after another, as .mp4 or .gif. `tolerance` is in metres."""
-    record_side_by_side(path, arm, {caption: trajectories}, tolerance, obstacles, config)
+    record_side_by_side(path, arm, {caption: trajectories}, tolerance, scene, config)
 
 
 def record_side_by_side(
@@ -46,7 +46,7 @@ def record_side_by_side(
     arm: Arm,
     panels: Mapping[str, Trajectories],
     tolerance: float,
-    obstacles: Sequence[Obstacle] = (),
+    scene: Scene = NO_SCENE,
     config: VideoConfig | None = None,
 ) -> None:
     """Film each caption's episodes in a panel of its own, of the size in `config`, from left to right."""
@@ -54,7 +54,7 @@ def record_side_by_side(
         raise InputError("Videos side by side need the same number of episodes, of the same length.")
     with ExitStack() as stack:
         films = [
-            stack.enter_context(closing(film(arm, trajectories, caption, tolerance, obstacles, config)))
+            stack.enter_context(closing(film(arm, trajectories, caption, tolerance, scene, config)))
             for caption, trajectories in panels.items()
         ]
         write_video(path, (np.hstack(frames) for frames in zip(*films, strict=True)))
@@ -65,18 +65,18 @@ def film(
     trajectories: Trajectories,
     caption: str,
     tolerance: float,
-    obstacles: Sequence[Obstacle] = (),
+    scene: Scene = NO_SCENE,
     config: VideoConfig | None = None,
 ) -> Generator[Frame]:
     """The frames of each episode in turn, from its first sample to its last."""
     config = config or VideoConfig()
     last = len(trajectories.time) - 1
     frame_count = 1 + round(trajectories.time[-1] * config.slow_motion * FRAME_RATE)
-    pace = "" if config.slow_motion == 1 else f" · {1 / config.slow_motion:.2g}× speed"
+    speed = "" if config.slow_motion == 1 else f" · {1 / config.slow_motion:.2g}× speed"
     if trajectories.angle is not None:  # room for the axes of a tip at full stretch
         config = config.model_copy(update={"zoom": 0.88 * config.zoom})
     within = trajectories.within(tolerance)
-    with closing(Camera(arm, config, Scene(tuple(obstacle.shape for obstacle in obstacles)))) as camera:
+    with closing(Camera(arm, config, scene)) as camera:
         for episode in range(len(trajectories)):
             q, tip, target = trajectories.q[episode], trajectories.tip[episode], trajectories.target[episode]
             moves = bool(np.ptp(target, axis=0).any())
@@ -84,21 +84,32 @@ def film(
                 # A frame may fall between two samples. Its figures are those measured at the earlier one.
                 sample, fraction = int(moment), moment % 1
                 following = min(sample + 1, last)
-                pose = q[sample] + fraction * arm.difference(q[following], q[sample])
+                between = q[sample] + fraction * arm.difference(q[following], q[sample])
                 now, aim = (way[sample] + fraction * (way[following] - way[sample]) for way in (tip, target))
                 trail, path = tip[: sample + 1], None
                 if moves:  # whole, a long trail would hide the path, and a long path the arm
                     trail = _around(trail, sample, TRAIL_SECONDS / trajectories.period)
                     path = _around(target, sample, PATH_SECONDS / trajectories.period)
-                frame = camera.render(pose, aim, trail=np.vstack([trail, now]), path=path)
+                if trajectories.objects is None:
+                    frame = camera.render(between, aim, trail=np.vstack([trail, now]), path=path)
+                else:
+                    objects = _between(trajectories.objects[episode, [sample, following]], fraction)
+                    frame = camera.render(between, aim, objects=objects)
 
                 labels = Labels(frame)
                 labels.write("top left", f"{moment * trajectories.period:.2f} s")
                 if len(trajectories) > 1:
                     labels.write("top left", f"episode {episode + 1} of {len(trajectories)}", DIM, small=True)
                 _write_progress(labels, trajectories, episode, sample, tolerance, within[episode, sample])
-                labels.write("bottom left", caption + pace, small=True)
+                labels.write("bottom left", caption + speed, small=True)
                 yield np.asarray(labels.picture)
+
+
+def _between(ends: Floats, fraction: float) -> Floats:
+    """Poses (n, 7) part of the way between two `ends`. A quaternion and its negative are the same turn."""
+    start, end = ends
+    signs = np.where(np.arange(7) < 3, 1.0, np.sign(np.vecdot(start[:, 3:], end[:, 3:]))[:, None])
+    return np.asarray(start + fraction * (signs * end - start))
 
 
 def _around(points: Floats, sample: int, samples: float) -> Floats:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import gymnasium
 import numpy as np
@@ -17,10 +17,10 @@ from reacharm.common.arrays import Array, Floats
 from reacharm.common.errors import InputError
 from reacharm.common.files import check_output
 from reacharm.envs.checks import checked_target
-from reacharm.envs.config import PERIOD
-from reacharm.envs.planning.guide import JUMP, Guide
+from reacharm.envs.planning.guide import JUMP
+from reacharm.envs.tasks import Track
 from reacharm.envs.trajectories import HOLD_SECONDS, Trajectories
-from reacharm.experiments.problems.arm_problem import ReachProblem
+from reacharm.experiments.problems.arm_problem import ArmProblem
 from reacharm.experiments.problems.gymnasium_problem import make_env
 from reacharm.experiments.problems.problem import EVALUATION_SEED
 from reacharm.experiments.problems.runner import Runner
@@ -70,9 +70,9 @@ def record(run: str | Path, **options: Any) -> Path:
 
     with Runner.for_playing(folder, plan, cores=1) as runner:
         problem = runner.problem
-        if not isinstance(problem, ReachProblem):
+        if not isinstance(problem, ArmProblem):
             for name in sorted(asked.model_fields_set - {"out", "episodes", "slow_motion"}):
-                raise InputError(f"{name} is for the reach task, and this run is on {plan.config.run.env}.")
+                raise InputError(f"{name} is for an arm's task, and this run is on {plan.config.run.env}.")
             write_video(out, _own_frames(plan, runner.agent, episodes, asked.slow_motion))
             return out
         if asked.path is not None:
@@ -82,16 +82,17 @@ def record(run: str | Path, **options: Any) -> Path:
             played = _tour(problem, runner.agent, targets[np.arange(episodes) % len(targets)])
         else:
             played = problem.trajectories(runner.agent, episodes)
-    task = problem.task
-    record_video(out, problem.arm, played, plan.config.caption, task.tolerance, task.obstacles, asked)
+    record_video(out, problem.arm, played, plan.config.caption, problem.tolerance, problem.task.scene, asked)
     return out
 
 
-def _tour(problem: ReachProblem, policy: Policy, targets: Array) -> Trajectories:
+def _tour(problem: ArmProblem, policy: Policy, targets: Array) -> Trajectories:
     """An episode for each target, which starts where the one before ended."""
     legs: list[Trajectories] = []
     for target in targets:
         start = {"q": legs[-1].q[:, -1], "qd": legs[-1].qd[:, -1]} if legs else {}
+        if legs and legs[-1].objects is not None:
+            start["objects"] = legs[-1].objects[:, -1]
         legs.append(problem.trajectories(policy, 1, start | {"target": target[None]}))
     return Trajectories.join(legs)
 
@@ -99,7 +100,7 @@ def _tour(problem: ReachProblem, policy: Policy, targets: Array) -> Trajectories
 def _plan_for_path(plan: Plan, file: Path) -> tuple[Plan, Floats]:
     """The plan with episodes as long as the path, and the path's target for each step (samples, 3)."""
     task = plan.config.task
-    if plan.arm is None or task is None or task.goal != "moving":
+    if plan.arm is None or task is None or "path" not in plan.definition.task.reset_options:
         raise InputError("--path needs a run that was trained with --goal moving, and this one was not.")
     waypoints = read_waypoints(file)
     # Only what is far out, as in other units. The env finds every point that is out of reach.
@@ -109,16 +110,16 @@ def _plan_for_path(plan: Plan, file: Path) -> tuple[Plan, Floats]:
             f"{file}, line {waypoints.lines[row]}: the point is far beyond the arm's reach of {reach:.2f} m. "
             "Give x, y and z in metres."
         )
-    points = waypoints.sampled(PERIOD)
-    _check_speed(file, waypoints, points, task.target_speed or 0.0)
-    seconds = min((len(points) - 1) * PERIOD + HOLD_SECONDS, MAX_SECONDS)
+    points = waypoints.sampled(task.period)
+    _check_speed(file, waypoints, points, task.period, task.target_speed or 0.0)
+    seconds = min((len(points) - 1) * task.period + HOLD_SECONDS, MAX_SECONDS)
     config = replace(plan.config, task=task.model_copy(update={"episode_seconds": seconds}))
     return replace(plan, config=config), points
 
 
-def _check_speed(file: Path, waypoints: Waypoints, points: Floats, trained: float) -> None:
-    speeds = np.linalg.norm(np.diff(points, axis=0), axis=1) / PERIOD
-    line, limit = waypoints.line_after(speeds.argmax() * PERIOD), JUMP * trained
+def _check_speed(file: Path, waypoints: Waypoints, points: Floats, period: float, trained: float) -> None:
+    speeds = np.linalg.norm(np.diff(points, axis=0), axis=1) / period
+    line, limit = waypoints.line_after(speeds.argmax() * period), JUMP * trained
     fact = (
         f"{file}, line {line}: the path reaches {speeds.max():.3g} m/s on the way to this point, "
         f"and the run was trained for {trained:g} m/s."
@@ -129,11 +130,11 @@ def _check_speed(file: Path, waypoints: Waypoints, points: Floats, trained: floa
         warnings.warn(f"{fact} The arm may lag.", stacklevel=4)
 
 
-def _follow(problem: ReachProblem, policy: Policy, points: Floats) -> Trajectories:
+def _follow(problem: ArmProblem, policy: Policy, points: Floats) -> Trajectories:
     """One episode, from rest at the first of `points` (samples, 3). Tells the user its error."""
-    arm, guide = problem.arm, Guide(problem.arm, problem.task)
+    arm, planner = problem.arm, cast(Track, problem.task).guide.planner
     try:
-        start = guide.planner.free_goal((arm.lower + arm.upper) / 2, points[0])
+        start = planner.free_goal((arm.lower + arm.upper) / 2, points[0])
     except InputError as error:
         raise InputError(f"At the start of the path: {error}") from None
     played = problem.trajectories(policy, 1, {"q": start[None], "path": points[None]})

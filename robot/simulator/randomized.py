@@ -45,8 +45,8 @@ class LinkMasses:
 class RandomizedSimulator(Simulator):
     """Row i of every array is an arm with the perturbation that `vary` last gave index i."""
 
-    def __init__(self, arm: Arm, period: float, obstacles: Sequence[Shape] = ()) -> None:
-        super().__init__(arm, period, obstacles=obstacles)
+    def __init__(self, arm: Arm, period: float, substeps: int = 4, obstacles: Sequence[Shape] = ()) -> None:
+        super().__init__(arm, period, substeps, obstacles)
         self._nominal, self._has_friction = arm, True
         self._variants: dict[int, tuple[Arm, Masses]] = {}
         self._masses = LinkMasses(self._body, self._movable, self._ballast, self._client.id)
