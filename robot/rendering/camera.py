@@ -1,26 +1,20 @@
-"""Pictures of an arm, with no display needed.
-
-PyBullet's software renderer is slow for every pixel, even an empty one. So it draws only the box around the
-arm, and only when the arm has moved. It draws obstacles once, and Pillow draws the rest.
-"""
-
-from contextlib import closing
+"""Pictures of an arm and its scene, with no display needed."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from PIL import Image
 from pydantic import Field
 
-from reacharm.common.arrays import Array, Floats
+from reacharm.common.arrays import Floats
 from reacharm.common.errors import InputError
 from reacharm.common.settings import Settings
 from reacharm.robot.arm import Arm
-from reacharm.robot.rendering.backdrop import EMPTY_DEPTH, Backdrop
-from reacharm.robot.rendering.camera_model import Box, CameraModel, suitable_view
+from reacharm.robot.mechanics.orientation import to_matrix
+from reacharm.robot.rendering.backdrop import Backdrop
+from reacharm.robot.rendering.camera_model import CameraModel
+from reacharm.robot.rendering.framing import framing
 from reacharm.robot.rendering.markers import Markers
-from reacharm.robot.rendering.visual_model import VisualModel, add_obstacles
+from reacharm.robot.rendering.visual_model import VisualModel
 from reacharm.robot.scene import Scene
-from reacharm.robot.simulator.bullet import Client, pybullet
 
 SUPERSAMPLING = 2
 """Pictures are drawn this many times too large and then shrunk, which smooths their edges."""
@@ -29,6 +23,8 @@ UNSEEN_MOTION = 0.25
 
 Frame = NDArray[np.uint8]
 """Red, green and blue, (height, width, 3)."""
+Placed = tuple[VisualModel, Floats]
+"""With the transforms of its bodies."""
 
 
 class CameraConfig(Settings):
@@ -49,30 +45,22 @@ class CameraConfig(Settings):
 class Camera:
     def __init__(self, arm: Arm, config: CameraConfig | None = None, scene: Scene = Scene()) -> None:
         self.config = config = config or CameraConfig()
-        self._arm, self._scene, self._client = arm, scene, Client()
-        self._visuals = VisualModel(arm, self._client, scene)
+        self._arm, self._scene = arm, scene
+        self._visuals = VisualModel.of_arm(arm)
+        self._objects = [VisualModel([each.shapes]) for each in scene.objects]
 
-        subject, floor = self._visuals.subject(), arm.description.floor
+        (subject, yaw, pitch), floor = framing(arm, self._visuals, scene), arm.description.floor
         height = float(subject[:, 2].min()) if floor is None else floor
-        yaw, pitch = suitable_view(subject, scene)
         if scene.region is None:  # room for the feet of plumb lines
             subject = np.vstack([subject, arm.workspace * (1, 1, 0) + (0, 0, height)])
-        size = SUPERSAMPLING * config.width, SUPERSAMPLING * config.height
         yaw = yaw if config.yaw is None else config.yaw
         pitch = pitch if config.pitch is None else config.pitch
+        size = SUPERSAMPLING * config.width, SUPERSAMPLING * config.height
         self.model = CameraModel(subject, size, yaw, pitch, config.zoom)
-        self._backdrop = Backdrop(self.model, height, solid=floor is not None, coarseness=SUPERSAMPLING)
-        if scene.table is not None:
-            self._backdrop.add_table(scene.table)
-        if scene.obstacles:
-            # In a world of their own, or PyBullet would draw them again with the arm.
-            with closing(Client()) as world:
-                outlines = add_obstacles(world, scene.obstacles)
-                self._backdrop.add_obstacles(outlines, *self._photograph(world, (0, 0, *size)))
+        self._backdrop = Backdrop(self.model, scene, height, solid=floor is not None)
 
-        # The picture as last drawn, how far away each of its pixels is, and where its outlines were.
-        self._picture = Image.new("RGB", size)
-        self._depth_buffer = self._backdrop.depth_buffer.copy()
+        # The bodies as last drawn, and where their outlines were.
+        self._picture, self._inverse_depths = self._backdrop.picture, self._backdrop.inverse_depths.copy()
         self._drawn_at: Floats = np.empty(0)
 
     def render(
@@ -93,11 +81,10 @@ class Camera:
         scene's, and `object_scales` (n,) factors on their sizes. With them, the target is the first's goal.
         """
         q = _checked("q", q, self._arm.joint_count, single=True)
-        poses, scales = self._checked_objects(objects, object_scales)
-        object_outlines = self._visuals.place_objects(poses, scales)
-        self._draw(q, np.concatenate([self._visuals.outlines(q), *object_outlines]))
+        placed = self._placed_objects(objects, object_scales)
+        self._draw([(self._visuals, self._arm.body_poses(q)), *placed])
         picture = self._picture.copy()
-        markers = Markers(picture, self._depth_buffer, self.model)
+        markers = Markers(picture, self._inverse_depths, self.model)
         if self._scene.region is not None:
             markers.region(self._scene.region)
         if cloud is not None and np.size(cloud):
@@ -109,8 +96,9 @@ class Camera:
         if target is not None:
             target = _checked("target", target, 7 if np.size(target) == 7 else 3, single=True)
             markers.plumb_line(target[:3], self._backdrop.height)
-            if object_outlines:
-                markers.ghost(object_outlines[0] - poses[0, :3] + target[:3])
+            if placed:
+                model, transform = placed[0]
+                markers.ghost(model.outlines(transform) - transform[0, :3, 3] + target[:3])
             else:
                 markers.ball(target[:3])
             if len(target) == 7:
@@ -121,52 +109,29 @@ class Camera:
         return np.array(picture.reduce(SUPERSAMPLING))
 
     def close(self) -> None:
-        self._client.close()
+        """A camera holds only memory, but closes as a window does."""
 
-    def _checked_objects(self, objects: ArrayLike | None, scales: ArrayLike | None) -> tuple[Floats, Floats]:
+    def _placed_objects(self, objects: ArrayLike | None, scales: ArrayLike | None) -> list[Placed]:
         if objects is None or not np.size(objects):
-            return np.empty((0, 7)), np.empty(0)
-        poses, count = _checked("objects", objects, 7, single=False), len(self._scene.objects)
+            return []
+        poses, count = _checked("objects", objects, 7, single=False), len(self._objects)
         if len(poses) != count:
             raise InputError(f"objects must have shape ({count}, 7) in this scene, but has {poses.shape}.")
-        return poses, np.ones(count) if scales is None else _checked("object_scales", scales, count, True)
+        scales = np.ones(count) if scales is None else _checked("object_scales", scales, count, single=True)
+        transforms = np.tile(np.eye(4), (count, 1, 1, 1))
+        for transform, pose, scale in zip(transforms, poses, scales, strict=True):
+            transform[0, :3] = np.column_stack([scale * to_matrix(pose[3:]), pose[:3]])
+        return list(zip(self._objects, transforms, strict=True))
 
-    def _draw(self, q: Floats, outlines: Floats) -> None:
-        pixels, _ = self.model.project(outlines)
-        before = self._drawn_at
+    def _draw(self, bodies: list[Placed]) -> None:
+        outlines = np.concatenate([model.outlines(transforms) for model, transforms in bodies])
+        pixels, before = self.model.project(outlines)[0], self._drawn_at
         if pixels.shape == before.shape and abs(pixels - before).max() < UNSEEN_MOTION * SUPERSAMPLING:
             return
-        self._picture = self._backdrop.with_shadow(outlines)
-        self._depth_buffer[:] = self._backdrop.depth_buffer
-        # The margin covers what bulges out between the points of an outline.
-        box = self.model.box_around(pixels, margin=2 + self.config.zoom * min(self.model.size) / 150)
-        if box is not None:
-            self._visuals.place(q)
-            colors, depths = self._photograph(self._client, box)
-            behind = self._depth_buffer[box[1] : box[3], box[0] : box[2]]
-            in_front = (depths < behind) & (depths < EMPTY_DEPTH)
-            self._picture.paste(Image.fromarray(colors), box, Image.fromarray(in_front))
-            np.minimum(behind, depths, out=behind)
-        self._drawn_at = pixels
-
-    def _photograph(self, world: Client, box: Box) -> tuple[Array, Array]:
-        """PyBullet's colours (height, width, 4) and depth buffer (height, width) inside `box`."""
-        width, height = box[2] - box[0], box[3] - box[1]
-        _, _, colors, depths, _ = pybullet.getCameraImage(
-            width,
-            height,
-            self.model.view_matrix(),
-            self.model.projection_matrix(box),
-            lightDirection=(self.model.toward_light - 0.6 * self.model.axes[2]).tolist(),
-            lightAmbientCoeff=0.5,
-            lightDiffuseCoeff=0.52,
-            lightSpecularCoeff=0.03,
-            renderer=pybullet.ER_TINY_RENDERER,
-            flags=pybullet.ER_NO_SEGMENTATION_MASK,
-            physicsClientId=world.id,
-        )
-        # A PyBullet built without NumPy returns flat tuples.
-        return np.asarray(colors, np.uint8).reshape(height, width, 4), np.reshape(depths, (height, width))
+        self._picture, self._drawn_at = self._backdrop.with_shadow(outlines), pixels
+        self._inverse_depths[:] = self._backdrop.inverse_depths
+        for model, transforms in bodies:
+            model.draw(transforms, self.model, self._picture, self._inverse_depths)
 
 
 def _checked(name: str, values: ArrayLike, width: int, single: bool) -> Floats:

@@ -23,11 +23,11 @@ HIDDEN_OPACITY = 100
 
 
 class Markers:
-    """Draws things in the world onto `picture`, except where `depth_buffer` hides them."""
+    """Draws things in the world onto `picture`, except where the buffer of `inverse_depths` hides them."""
 
-    def __init__(self, picture: Image.Image, depth_buffer: Array, camera: CameraModel) -> None:
+    def __init__(self, picture: Image.Image, inverse_depths: Array, camera: CameraModel) -> None:
         self._draw = ImageDraw.Draw(picture, "RGBA")
-        self._depth_buffer, self._camera = depth_buffer, camera
+        self._inverse_depths, self._camera = inverse_depths, camera
         self._stroke = max(min(camera.size) / 240, 2.0)
 
     def cloud(self, points: Floats) -> None:
@@ -131,7 +131,7 @@ class Markers:
 
     def _in_view(self, pixels: Floats, depths: Floats) -> Flags:
         columns, rows = pixels.clip(0, np.subtract(self._camera.size, 1)).astype(int).T
-        return np.asarray(self._camera.depth_buffer_value(depths) < self._depth_buffer[rows, columns])
+        return np.asarray(1 / depths > self._inverse_depths[rows, columns])
 
 
 def _blend(colors: Array, fractions: Floats) -> list[list[int]]:

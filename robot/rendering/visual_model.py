@@ -1,119 +1,79 @@
-"""The looks of the arm and its scene, in a PyBullet world where they are placed and never simulated."""
+"""How rigid bodies look: their shapes as shaded triangles, and the outlines that cast their shadows."""
 
-import tempfile
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
 import trimesh
+from PIL import Image
 
-from reacharm.common.arrays import Floats
+from reacharm.common.arrays import Array, Floats
 from reacharm.robot.arm import Arm
-from reacharm.robot.description import Joint, Link, Shape
-from reacharm.robot.mechanics.orientation import to_matrix
-from reacharm.robot.scene import Scene
-from reacharm.robot.simulator.bullet import Client, pybullet
+from reacharm.robot.description import Shape
+from reacharm.robot.rendering.camera_model import CameraModel
+from reacharm.robot.rendering.rasterizer import rasterize
 
 PLAIN_COLOR = (0.85, 0.87, 0.9, 1.0)
 OBSTACLE_COLOR = (0.27, 0.72, 0.66, 1.0)
+AMBIENT, DIFFUSE, SHADES = 0.5, 0.53, 256
 
 
 class VisualModel:
-    """The arm and the scene's objects."""
+    """Its methods take a transform (bodies, 4, 4) into the world for each body, which may also scale it."""
 
-    def __init__(self, arm: Arm, client: Client, scene: Scene = Scene()) -> None:
-        self._arm, self._client, self._scene = arm, client, scene
-        self._scales: list[float] = []
-        self._objects: list[tuple[int, Floats]] = []
-        bodies = {name: body.visuals or body.collisions for name, body in arm.bodies.links.items()}
-        self._body, self._outlines = add_looks(client, bodies, arm.bodies.joints)
-        self._owners = [index for index, shapes in enumerate(bodies.values()) for _ in shapes]
+    def __init__(self, bodies: Sequence[Sequence[Shape]], cut_for: CameraModel | None = None) -> None:
+        """Bodies in the world's frame may reach behind a camera, if they are cut for it."""
+        shapes = [shape for body in bodies for shape in body]
+        self._owners = [index for index, body in enumerate(bodies) for _ in body]
+        surfaces = [surface_of(shape).apply_transform(shape.origin) for shape in shapes]
+        self._outlines = np.reshape([_outline(surface.vertices) for surface in surfaces], (-1, 128, 3))
+        if cut_for is not None:
+            plane = cut_for.axes[2], cut_for.eye + cut_for.near * cut_for.axes[2]
+            cut = trimesh.intersections.slice_faces_plane
+            surfaces = [trimesh.Trimesh(*cut(each.vertices, each.faces, *plane)[:2]) for each in surfaces]
+        self._vertices, self._normals, faces = [], [], [np.empty((0, 3), int)]
+        for shape, surface in zip(shapes, surfaces, strict=True):
+            # A loaded mesh is already split along its sharp edges.
+            surface = surface if shape.kind == "mesh" or surface.is_empty else surface.smooth_shaded
+            if (shape.color or PLAIN_COLOR)[3] > 0:
+                faces.append(surface.faces.reshape(-1, 3) + sum(map(len, self._vertices)))
+            self._vertices.append(np.array(surface.vertices).reshape(-1, 3))
+            self._normals.append(np.array(surface.vertex_normals).reshape(-1, 3))
+        self._faces = np.vstack(faces).T.copy()
 
-        count = pybullet.getNumJoints(self._body, client.id)
-        names = [pybullet.getJointInfo(self._body, index, client.id)[1].decode() for index in range(count)]
-        self._joints = [names.index(joint.name) for joint in arm.bodies.joints]
+        # Each shape has a run of shades, from unlit to fully lit, as 32-bit RGBA.
+        colors = np.reshape([(shape.color or PLAIN_COLOR)[:3] for shape in shapes], (-1, 1, 3))
+        shades = (255 * colors * np.linspace([AMBIENT], [AMBIENT + DIFFUSE], SHADES)).clip(0, 255)
+        self._palette = np.insert(shades, 3, 255, axis=2).astype(np.uint8).view(np.uint32).ravel()
 
-    def place(self, q: Floats) -> None:
-        positions = self._arm.movable_positions(q)[:, None].tolist()
-        pybullet.resetJointStatesMultiDof(
-            self._body, self._joints, positions, physicsClientId=self._client.id
-        )
+    @classmethod
+    def of_arm(cls, arm: Arm) -> VisualModel:
+        return cls([body.visuals or body.collisions for body in arm.bodies.links.values()])
 
-    def place_objects(self, poses: Floats, scales: Floats) -> list[Floats]:
-        """Show the first n objects, at poses (n, 7) and scaled by (n,). Returns each one's outlines."""
-        if scales.tolist() != self._scales:  # PyBullet cannot resize a body
-            for body, _ in self._objects:
-                pybullet.removeBody(body, self._client.id)
-            self._scales = scales.tolist()
-            self._objects = [
-                add_looks(self._client, {"object": [_scaled(shape, scale) for shape in each.shapes]})
-                for each, scale in zip(self._scene.objects, self._scales, strict=False)
-            ]
-        placed = []
-        for (body, outlines), pose in zip(self._objects, poses, strict=True):
-            move(self._client, body, pose)
-            placed.append(outlines @ to_matrix(pose[3:]).T + pose[:3])
-        return placed
+    def outlines(self, transforms: Floats, stride: int = 1) -> Floats:
+        """World points (..., shapes, points, 3) on the convex hull of each shape."""
+        transforms = transforms[..., self._owners, :, :]
+        turned = self._outlines[:, ::stride] @ transforms[..., :3, :3].swapaxes(-1, -2)
+        return np.asarray(turned + transforms[..., None, :3, 3])
 
-    def outlines(self, q: Floats, stride: int = 1) -> Floats:
-        """World points (..., shapes, points, 3) on the convex hull of each shape, for q (..., joints)."""
-        poses = self._arm.body_poses(q)[..., self._owners, :, :]
-        turned = self._outlines[:, ::stride] @ poses[..., :3, :3].swapaxes(-1, -2)
-        return np.asarray(turned + poses[..., None, :3, 3])
-
-    def subject(self) -> Floats:
-        """Points (n, 3) to frame: the work over the scene's region, or else all that the arm can fill."""
-        arm, region = self._arm, self._scene.region
-        if region is None:
-            # Arms stretch farthest with joints at the ends or middles of their ranges, which chance misses.
-            stops = np.random.default_rng(0).choice([0.0, 0.5, 1.0, np.nan], (1024, arm.joint_count))
-            at_stops = arm.lower + stops * (arm.upper - arm.lower)
-            q = np.where(np.isnan(stops), arm.random_poses(1024), at_stops)
-            q, tips = np.concatenate([q, arm.random_poses(1024, seed=1)]), arm.workspace
-        else:
-            tips = np.vstack([region, np.add(region, (0, 0, np.linalg.norm(region[1] - region[0]) / 2))])
-            q = np.array([self._reaching_down(tip) for tip in tips])
-        points = np.concatenate([self.outlines(q, stride=8).reshape(-1, 3), tips])
-        if arm.description.floor is not None:
-            points[:, 2] = points[:, 2].clip(min=arm.description.floor)
-        return points
-
-    def _reaching_down(self, point: Floats) -> Floats:
-        """A configuration with the tip at `point` and the rest of the arm high, as it is over a table."""
-        q, misses = self._arm.inverse_kinematics(point, self._arm.random_poses(16))
-        heights = self._arm.body_poses(q)[..., 2, 3].mean(axis=1)
-        return np.asarray(q[np.argmax(heights - 10 * misses)])
-
-
-def move(client: Client, body: int, pose: Floats) -> None:
-    """`pose` (7,) is a position and a quaternion x, y, z, w."""
-    pybullet.resetBasePositionAndOrientation(body, pose[:3].tolist(), pose[3:].tolist(), client.id)
-
-
-def add_obstacles(client: Client, obstacles: Sequence[Shape]) -> Floats:
-    """Put them into `client`'s world. Returns their outlines (shapes, points, 3)."""
-    return add_looks(client, {"obstacles": [replace(shape, color=OBSTACLE_COLOR) for shape in obstacles]})[1]
-
-
-def add_looks(
-    client: Client, bodies: Mapping[str, Sequence[Shape]], joints: Sequence[Joint] = ()
-) -> tuple[int, Floats]:
-    """Load each body's shapes. Returns the id, and outlines (shapes, points, 3) in their bodies' frames."""
-    links, joints = {name: Link(name) for name in bodies}, list(joints)
-    outlines: list[Floats] = []
-    with tempfile.TemporaryDirectory() as folder:
-        for name, shapes in bodies.items():
-            for shape in shapes:
-                # PyBullet's window gives a link one colour, so each colour gets a link of its own.
-                part = f"{name} in {shape.color}"
-                if part not in links:
-                    links[part] = Link(part)
-                    joints.append(Joint(part, "fixed", name, part))
-                surface = surface_of(shape)
-                links[part].visuals.append(_drawable(shape, surface, Path(folder, f"{len(outlines)}.obj")))
-                outlines.append(_outline(trimesh.transform_points(surface.vertices, shape.origin)))
-        return client.load(links.values(), joints), np.array(outlines)
+    def draw(self, transforms: Floats, camera: CameraModel, picture: Image.Image, buffer: Array) -> None:
+        """Onto `picture`, wherever it is nearer than the inverse depths in `buffer`, which it updates."""
+        points, shades = [np.empty((3, 0))], [np.empty(0)]
+        for index, transform in enumerate(transforms[self._owners]):
+            points.append(transform[:3, :3] @ self._vertices[index].T + transform[:3, 3:])
+            light = camera.toward_lamp @ transform[:3, :3]
+            lit = (self._normals[index] @ (light / np.linalg.norm(light))).clip(0, 1)
+            shades.append(SHADES * index + 1 + (SHADES - 2) * lit)
+        pixels, depths = camera.project(np.hstack(points).T)
+        if (box := camera.box_around(pixels, margin=1)) is None:
+            return
+        part = np.s_[box[1] : box[3], box[0] : box[2]]
+        vertices = np.vstack([(pixels - box[:2]).T, 1 / depths, np.concatenate(shades)])
+        drawn, values = rasterize(vertices, self._faces, nearest := buffer[part].copy())
+        buffer[part] = nearest
+        colors = np.zeros(nearest.shape, np.uint32)
+        colors.put(drawn, self._palette.take(values.astype(int), mode="clip"))
+        layer = Image.frombuffer("RGBA", nearest.shape[::-1], colors.data)
+        picture.paste(layer, box, Image.fromarray(colors > 0))
 
 
 def surface_of(shape: Shape) -> trimesh.Trimesh:
@@ -126,23 +86,8 @@ def surface_of(shape: Shape) -> trimesh.Trimesh:
     elif shape.kind == "sphere":
         surface = trimesh.creation.icosphere(subdivisions=2, radius=shape.size[0])
     else:
-        surface = trimesh.load_mesh(shape.mesh, process=False, skip_materials=True)
-        surface.vertices = surface.vertices * shape.size
+        surface = trimesh.load_mesh(shape.mesh, process=False, skip_materials=True).apply_scale(shape.size)
     return surface
-
-
-def _scaled(shape: Shape, scale: float) -> Shape:
-    origin = shape.origin.copy()
-    origin[:3, 3] *= scale
-    return replace(shape, size=tuple(scale * side for side in shape.size), origin=origin)
-
-
-def _drawable(shape: Shape, surface: trimesh.Trimesh, path: Path) -> Shape:
-    """PyBullet draws a cylinder with few sides and shades it like a ball, so primitives go in as meshes."""
-    if shape.kind == "mesh":
-        return shape
-    surface.smooth_shaded.export(path, include_normals=True)
-    return replace(shape, kind="mesh", mesh=path, size=(1.0, 1.0, 1.0), color=shape.color or PLAIN_COLOR)
 
 
 def _outline(vertices: Floats, count: int = 128) -> Floats:
@@ -150,4 +95,4 @@ def _outline(vertices: Floats, count: int = 128) -> Floats:
     heights, turns = np.linspace(-1, 1, count), np.arange(count) * np.pi * (3 - np.sqrt(5))
     radii = np.sqrt(1 - heights**2)
     directions = np.column_stack([radii * np.cos(turns), radii * np.sin(turns), heights])
-    return np.array([vertices[np.argmax(vertices @ direction)] for direction in directions])
+    return np.asarray(vertices)[np.argmax(directions @ vertices.T, axis=1)]

@@ -4,9 +4,12 @@ The window has a process to itself, because PyBullet ends its process when there
 when the user closes the window.
 """
 
+import tempfile
 import time
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,11 +18,11 @@ from reacharm.common.arrays import Floats
 from reacharm.common.errors import InputError, MachineError
 from reacharm.common.workers import Worker
 from reacharm.robot.arm import Arm
-from reacharm.robot.description import Shape
+from reacharm.robot.description import Joint, Link, Shape
 from reacharm.robot.rendering.backdrop import FLOOR_COLOR, TABLE_COLOR
-from reacharm.robot.rendering.camera_model import suitable_view
+from reacharm.robot.rendering.framing import framing
 from reacharm.robot.rendering.markers import AXIS_COLORS, TARGET_AXES, TARGET_COLOR, TIP_AXES
-from reacharm.robot.rendering.visual_model import VisualModel, add_looks, add_obstacles, move
+from reacharm.robot.rendering.visual_model import OBSTACLE_COLOR, PLAIN_COLOR, VisualModel, surface_of
 from reacharm.robot.scene import Scene
 from reacharm.robot.simulator.bullet import Client, pybullet, silenced
 
@@ -64,38 +67,43 @@ class View:
         for feature in pybullet.COV_ENABLE_GUI, pybullet.COV_ENABLE_MOUSE_PICKING:
             pybullet.configureDebugVisualizer(feature, False, physicsClientId=world)
 
-        self._visuals = VisualModel(arm, self.client, scene)
-        subject = self._visuals.subject()
+        subject, yaw, pitch = framing(arm, VisualModel.of_arm(arm), scene)
         center = (subject.min(axis=0) + subject.max(axis=0)) / 2
         self._radius = radius = float(np.linalg.norm(subject - center, axis=1).max())
-        yaw, pitch = suitable_view(subject, scene)
         # PyBullet's yaw starts from the -y axis, and its pitch is negative when looking down.
         pybullet.resetDebugVisualizerCamera(1.4 * radius, yaw + 90, -pitch, center.tolist(), world)
         light = (center + radius * np.array([0.5, -2, 4])).tolist()
         pybullet.configureDebugVisualizer(lightPosition=light, physicsClientId=world)
 
-        ball = (Shape("sphere", (0.035 * radius,)),)
-        self._target = self._add(scene.objects[0].shapes if scene.objects else ball, TARGET_COLOR, 0.5)
+        links = {name: body.visuals or body.collisions for name, body in arm.bodies.links.items()}
+        self._body = self._load(links, arm.bodies.joints)
+        count = pybullet.getNumJoints(self._body, world)
+        names = [pybullet.getJointInfo(self._body, index, world)[1].decode() for index in range(count)]
+        self._joints = [names.index(joint.name) for joint in arm.bodies.joints]
+        self.objects = [self._load({"object": each.shapes}) for each in scene.objects]
+        marker = scene.objects[0].shapes if scene.objects else [Shape("sphere", (0.035 * radius,))]
+        self._target = self._add(marker, (*np.divide(TARGET_COLOR, 255), 0.5))
         if arm.description.floor is not None:
             floor = Shape("box", (4 * radius, 4 * radius, 0.02 * radius))
             # Just under a table at its level, or the two would flicker.
             floor.origin[:3, 3] = (*center[:2], arm.description.floor - 0.011 * radius)
-            self._add((floor,), FLOOR_COLOR)
+            self._add([floor], (*np.divide(FLOOR_COLOR, 255), 1.0))
         if scene.table is not None:
-            self._add((scene.table,), TABLE_COLOR)
+            self._add([scene.table], scene.table.color or TABLE_COLOR)
         if scene.obstacles:
-            add_obstacles(self.client, scene.obstacles)
+            self._add(scene.obstacles, OBSTACLE_COLOR)
 
     def show(self, q: Floats, target: Floats, objects: Floats) -> None:
+        world, positions = self.client.id, self._arm.movable_positions(q)[:, None].tolist()
+        moves = [(self._target, np.r_[target[:3], objects[0, 3:] if len(objects) else (0, 0, 0, 1)])]
+        moves += zip(self.objects, objects, strict=False)
+        if len(target) == 7:
+            tip = np.r_[self._arm.forward_kinematics(q), self._arm.tip_orientation(q)]
+            moves += zip(self.axes, (target, tip), strict=True)
         with silenced():
-            self._visuals.place(q)
-            self._visuals.place_objects(objects, np.ones(len(objects)))
-            quaternion = objects[0, 3:] if len(objects) else (0, 0, 0, 1)
-            move(self.client, self._target, np.r_[target[:3], quaternion])
-            if len(target) == 7:
-                tip = np.r_[self._arm.forward_kinematics(q), self._arm.tip_orientation(q)]
-                for body, pose in zip(self.axes, (target, tip), strict=True):
-                    move(self.client, body, pose)
+            pybullet.resetJointStatesMultiDof(self._body, self._joints, positions, physicsClientId=world)
+            for body, pose in moves:
+                pybullet.resetBasePositionAndOrientation(body, pose[:3].tolist(), pose[3:].tolist(), world)
 
     @cached_property
     def axes(self) -> tuple[int, int]:
@@ -109,10 +117,29 @@ class View:
             origin, sides = np.eye(4), self._radius * np.where(along, length, width)
             origin[:3, 3] = along * sides / 2
             bars.append(Shape("box", tuple(sides), origin, color=(*np.divide(color, 255), 1.0)))
-        return add_looks(self.client, {"axes": bars})[0]
+        return self._load({"axes": bars})
 
-    def _add(self, shapes: tuple[Shape, ...], color: tuple[int, ...], opacity: float = 1.0) -> int:
-        painted = [replace(shape, color=(*np.divide(color, 255), opacity)) for shape in shapes]
-        body, _ = add_looks(self.client, {"body": painted})
+    def _add(self, shapes: Sequence[Shape], color: tuple[float, ...]) -> int:
+        body = self._load({"body": [replace(shape, color=color) for shape in shapes]})
         pybullet.changeVisualShape(body, 0, specularColor=(0, 0, 0), physicsClientId=self.client.id)
         return body
+
+    def _load(self, bodies: Mapping[str, Sequence[Shape]], joints: Sequence[Joint] = ()) -> int:
+        links, joints = {name: Link(name) for name in bodies}, list(joints)
+        with tempfile.TemporaryDirectory() as folder:
+            for name, shapes in bodies.items():
+                for shape in shapes:
+                    # The window gives a link one colour, so each colour gets a link of its own.
+                    if (part := f"{name} in {shape.color}") not in links:
+                        links[part] = Link(part)
+                        joints.append(Joint(part, "fixed", name, part))
+                    links[part].visuals.append(_as_mesh(shape, Path(folder, f"{id(shape)}.obj")))
+            return self.client.load(links.values(), joints)
+
+
+def _as_mesh(shape: Shape, path: Path) -> Shape:
+    """PyBullet draws a cylinder with few sides and shades it like a ball."""
+    if shape.kind == "mesh":
+        return shape
+    surface_of(shape).smooth_shaded.export(path, include_normals=True)
+    return replace(shape, kind="mesh", mesh=path, size=(1.0, 1.0, 1.0), color=shape.color or PLAIN_COLOR)
