@@ -127,5 +127,5 @@ def test_a_name_is_drawn_in_a_font_that_has_it_or_else_spelt_out(monkeypatch):
     assert text == "の 1" and get_font(file).get_char_index(ord("の"))
     for name in ("の", "肩关节"):
         new_figure(name, 1, 1).draw_without_rendering()
-    monkeypatch.setattr(fonts.fontManager, "ttflist", [])
+    monkeypatch.setattr("matplotlib.font_manager.fontManager.ttflist", [])
     assert fonts.drawable("é肩")[0] == "é\\u80a9"

@@ -7,7 +7,7 @@ from trimesh.util import concatenate
 
 from reacharm.common.arrays import Floats
 from reacharm.robot.arm import Arm
-from reacharm.robot.rendering.visual_model import surface_of
+from reacharm.robot.rendering.surfaces import surface_of
 
 
 def surfaces_meet(arm: Arm, pair: tuple[str, str], configurations: Floats) -> bool:
@@ -16,7 +16,7 @@ def surfaces_meet(arm: Arm, pair: tuple[str, str], configurations: Floats) -> bo
     names = list(arm.bodies.links)
     for name in pair:
         shapes = arm.bodies.links[name].visuals
-        scene.add_object(name, concatenate([surface_of(s).apply_transform(s.origin) for s in shapes]))
+        scene.add_object(name, concatenate([surface_of(shape).mesh() for shape in shapes]))
     for poses in arm.body_poses(configurations):
         for name in pair:
             scene.set_transform(name, poses[names.index(name)])

@@ -35,9 +35,8 @@ class Backdrop:
         if scene.table is not None:
             self._add_table(replace(scene.table, color=scene.table.color or TABLE_COLOR))
         if scene.obstacles:
-            obstacles = VisualModel(
-                [[replace(each, color=OBSTACLE_COLOR) for each in scene.obstacles]], camera
-            )
+            shapes = [replace(shape, color=OBSTACLE_COLOR) for shape in scene.obstacles]
+            obstacles = VisualModel([shapes], camera)
             outlines = obstacles.outlines(np.eye(4)[None])
             self.picture = self.with_shadow(outlines)
             if shadow := self._shadow(outlines):

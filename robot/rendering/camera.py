@@ -10,7 +10,7 @@ from reacharm.common.settings import Settings
 from reacharm.robot.arm import Arm
 from reacharm.robot.mechanics.orientation import to_matrix
 from reacharm.robot.rendering.backdrop import Backdrop
-from reacharm.robot.rendering.camera_model import CameraModel
+from reacharm.robot.rendering.camera_model import DISTANCE_IN_RADII, CameraModel
 from reacharm.robot.rendering.framing import framing
 from reacharm.robot.rendering.markers import Markers
 from reacharm.robot.rendering.visual_model import VisualModel
@@ -19,7 +19,7 @@ from reacharm.robot.scene import Scene
 SUPERSAMPLING = 2
 """Pictures are drawn this many times too large and then shrunk, which smooths their edges."""
 UNSEEN_MOTION = 0.25
-"""In pixels. An arm that has moved less than this is not drawn again."""
+"""In pixels. What has moved less than this is not drawn again."""
 
 Frame = NDArray[np.uint8]
 """Red, green and blue, (height, width, 3)."""
@@ -62,6 +62,9 @@ class Camera:
         # The bodies as last drawn, and where their outlines were.
         self._picture, self._inverse_depths = self._backdrop.picture, self._backdrop.inverse_depths.copy()
         self._drawn_at: Floats = np.empty(0)
+        # The last frame, and what its markers were.
+        self._frame: Frame = np.empty(0, np.uint8)
+        self._marked: object = None
 
     def render(
         self,
@@ -81,35 +84,49 @@ class Camera:
         scene's, and `object_scales` (n,) factors on their sizes. With them, the target is the first's goal.
         """
         q = _checked("q", q, self._arm.joint_count, single=True)
-        placed = self._placed_objects(objects, object_scales)
-        self._draw([(self._visuals, self._arm.body_poses(q)), *placed])
-        picture = self._picture.copy()
-        markers = Markers(picture, self._inverse_depths, self.model)
-        if self._scene.region is not None:
-            markers.region(self._scene.region)
-        if cloud is not None and np.size(cloud):
-            markers.cloud(_checked("cloud", cloud, 3, single=False))
-        if path is not None and np.size(path):
-            markers.path(_checked("path", path, 3, single=False))
-        if trail is not None and np.size(trail):
-            markers.trail(_checked("trail", trail, 3, single=False))
         if target is not None:
             target = _checked("target", target, 7 if np.size(target) == 7 else 3, single=True)
-            markers.plumb_line(target[:3], self._backdrop.height)
-            if placed:
-                model, transform = placed[0]
-                markers.ghost(model.outlines(transform) - transform[0, :3, 3] + target[:3])
-            else:
-                markers.ball(target[:3])
-            if len(target) == 7:
-                markers.target_axes(target[:3], target[3:])
-                markers.tip_axes(self._arm.forward_kinematics(q), self._arm.tip_orientation(q))
-        if axes:
-            markers.world_axes()
-        return np.array(picture.reduce(SUPERSAMPLING))
+        lines = {
+            name: _checked(name, points, 3, single=False)
+            for name, points in {"cloud": cloud, "path": path, "trail": trail}.items()
+            if points is not None and np.size(points)
+        }
+        placed = self._placed_objects(objects, object_scales)
+        moved = self._draw([(self._visuals, self._arm.body_poses(q)), *placed])
+        aim = None if target is None else target.tolist()
+        marked = axes, aim, {name: self._cells(lines[name]) for name in lines}
+        if moved or marked != self._marked:
+            picture = self._picture.copy()
+            markers = Markers(picture, self._inverse_depths, self.model)
+            if self._scene.region is not None:
+                markers.region(self._scene.region)
+            for name, points in lines.items():
+                getattr(markers, name)(points)
+            if target is not None:
+                self._mark_target(markers, target, q, placed)
+            if axes:
+                markers.world_axes()
+            self._frame, self._marked = np.asarray(picture.reduce(SUPERSAMPLING)), marked
+        return self._frame.copy()
 
     def close(self) -> None:
         """A camera holds only memory, but closes as a window does."""
+
+    def _cells(self, points: Floats) -> list[tuple[float, ...]]:
+        """The cells of a grid, too fine to see, that points pass through. A tip at rest adds none."""
+        side = UNSEEN_MOTION * SUPERSAMPLING * DISTANCE_IN_RADII * self.model.radius / self.model.focal_length
+        return list(dict.fromkeys(map(tuple, (points / side).round().tolist())))
+
+    def _mark_target(self, markers: Markers, target: Floats, q: Floats, objects: list[Placed]) -> None:
+        markers.plumb_line(target[:3], self._backdrop.height)
+        if objects:
+            model, transform = objects[0]
+            markers.ghost(model.outlines(transform) - transform[0, :3, 3] + target[:3])
+        else:
+            markers.ball(target[:3])
+        if len(target) == 7:
+            markers.target_axes(target[:3], target[3:])
+            markers.tip_axes(self._arm.forward_kinematics(q), self._arm.tip_orientation(q))
 
     def _placed_objects(self, objects: ArrayLike | None, scales: ArrayLike | None) -> list[Placed]:
         if objects is None or not np.size(objects):
@@ -123,15 +140,17 @@ class Camera:
             transform[0, :3] = np.column_stack([scale * to_matrix(pose[3:]), pose[:3]])
         return list(zip(self._objects, transforms, strict=True))
 
-    def _draw(self, bodies: list[Placed]) -> None:
+    def _draw(self, bodies: list[Placed]) -> bool:
+        """Returns whether they had moved enough to be drawn again."""
         outlines = np.concatenate([model.outlines(transforms) for model, transforms in bodies])
         pixels, before = self.model.project(outlines)[0], self._drawn_at
         if pixels.shape == before.shape and abs(pixels - before).max() < UNSEEN_MOTION * SUPERSAMPLING:
-            return
+            return False
         self._picture, self._drawn_at = self._backdrop.with_shadow(outlines), pixels
         self._inverse_depths[:] = self._backdrop.inverse_depths
         for model, transforms in bodies:
             model.draw(transforms, self.model, self._picture, self._inverse_depths)
+        return True
 
 
 def _checked(name: str, values: ArrayLike, width: int, single: bool) -> Floats:

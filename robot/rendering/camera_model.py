@@ -67,19 +67,14 @@ class CameraModel:
         rays = self._slopes(0, step) * right + (self._slopes(1, step)[:, None] * down + forward)
         return np.asarray(self.eye[:2, None, None] + self.level_depths(height, step) * rays, np.float32)
 
-    def _slopes(self, axis: int, step: int) -> Floats:
-        return (
-            np.asarray(np.arange(step / 2, self.size[axis], step) - self.principal_point[axis])
-            / self.focal_length
-        )
-
     def box_around(self, pixels: Floats, margin: float) -> Box | None:
         """The part of the picture within `margin` of the bounds of pixels (..., 2), if there is any."""
         flat = np.ascontiguousarray(pixels.reshape(-1, 2).T)
-        left, top = (
-            np.floor(flat.min(axis=1, initial=np.inf) - margin).clip(0, self.size).astype(int).tolist()
-        )
-        right, bottom = (
-            np.ceil(flat.max(axis=1, initial=-np.inf) + margin).clip(0, self.size).astype(int).tolist()
-        )
+        low, high = flat.min(axis=1, initial=np.inf), flat.max(axis=1, initial=-np.inf)
+        left, top = np.floor(low - margin).clip(0, self.size).astype(int).tolist()
+        right, bottom = np.ceil(high + margin).clip(0, self.size).astype(int).tolist()
         return (left, top, right, bottom) if left < right and top < bottom else None
+
+    def _slopes(self, axis: int, step: int) -> Floats:
+        pixels = np.arange(step / 2, self.size[axis], step)
+        return np.asarray((pixels - self.principal_point[axis]) / self.focal_length)

@@ -9,7 +9,7 @@ from reacharm.robot.scene import Scene
 
 
 def framing(arm: Arm, visuals: VisualModel, scene: Scene) -> tuple[Floats, float, float]:
-    """Points (n, 3), and a yaw and a pitch in degrees: the work over a region, or all that the arm can fill."""
+    """Points (n, 3), and yaw and pitch in degrees: the work over a region, or all that the arm can fill."""
     region, floor = scene.region, arm.description.floor
     if region is None:
         # Arms stretch farthest with joints at the ends or middles of their ranges, which chance would miss.

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import trimesh
 from PIL import Image
 
 from reacharm.common.arrays import Array, Floats
@@ -11,6 +10,7 @@ from reacharm.robot.arm import Arm
 from reacharm.robot.description import Shape
 from reacharm.robot.rendering.camera_model import CameraModel
 from reacharm.robot.rendering.rasterizer import rasterize
+from reacharm.robot.rendering.surfaces import surface_of
 
 PLAIN_COLOR = (0.85, 0.87, 0.9, 1.0)
 OBSTACLE_COLOR = (0.27, 0.72, 0.66, 1.0)
@@ -24,25 +24,21 @@ class VisualModel:
         """Bodies in the world's frame may reach behind a camera, if they are cut for it."""
         shapes = [shape for body in bodies for shape in body]
         self._owners = [index for index, body in enumerate(bodies) for _ in body]
-        surfaces = [surface_of(shape).apply_transform(shape.origin) for shape in shapes]
-        self._outlines = np.reshape([_outline(surface.vertices) for surface in surfaces], (-1, 128, 3))
+        self._surfaces = [surface_of(shape) for shape in shapes]
+        self._outlines = np.reshape([_outline(each.vertices) for each in self._surfaces], (-1, 128, 3))
         if cut_for is not None:
             plane = cut_for.axes[2], cut_for.eye + cut_for.near * cut_for.axes[2]
-            cut = trimesh.intersections.slice_faces_plane
-            surfaces = [trimesh.Trimesh(*cut(each.vertices, each.faces, *plane)[:2]) for each in surfaces]
-        self._vertices, self._normals, faces = [], [], [np.empty((0, 3), int)]
-        for shape, surface in zip(shapes, surfaces, strict=True):
-            # A loaded mesh is already split along its sharp edges.
-            surface = surface if shape.kind == "mesh" or surface.is_empty else surface.smooth_shaded
-            if (shape.color or PLAIN_COLOR)[3] > 0:
-                faces.append(surface.faces.reshape(-1, 3) + sum(map(len, self._vertices)))
-            self._vertices.append(np.array(surface.vertices).reshape(-1, 3))
-            self._normals.append(np.array(surface.vertex_normals).reshape(-1, 3))
+            self._surfaces = [surface.beyond(*plane) for surface in self._surfaces]
+        colors = np.reshape([shape.color or PLAIN_COLOR for shape in shapes], (-1, 1, 4))
+        faces, start = [np.empty((0, 3), int)], 0
+        for surface, opacity in zip(self._surfaces, colors[:, 0, 3], strict=True):
+            if opacity > 0:
+                faces.append(start + surface.faces)
+            start += len(surface.vertices)
         self._faces = np.vstack(faces).T.copy()
 
         # Each shape has a run of shades, from unlit to fully lit, as 32-bit RGBA.
-        colors = np.reshape([(shape.color or PLAIN_COLOR)[:3] for shape in shapes], (-1, 1, 3))
-        shades = (255 * colors * np.linspace([AMBIENT], [AMBIENT + DIFFUSE], SHADES)).clip(0, 255)
+        shades = (255 * colors[..., :3] * np.linspace([AMBIENT], [AMBIENT + DIFFUSE], SHADES)).clip(0, 255)
         self._palette = np.insert(shades, 3, 255, axis=2).astype(np.uint8).view(np.uint32).ravel()
 
     @classmethod
@@ -58,10 +54,11 @@ class VisualModel:
     def draw(self, transforms: Floats, camera: CameraModel, picture: Image.Image, buffer: Array) -> None:
         """Onto `picture`, wherever it is nearer than the inverse depths in `buffer`, which it updates."""
         points, shades = [np.empty((3, 0))], [np.empty(0)]
-        for index, transform in enumerate(transforms[self._owners]):
-            points.append(transform[:3, :3] @ self._vertices[index].T + transform[:3, 3:])
+        for index, (vertices, _, normals) in enumerate(self._surfaces):
+            transform = transforms[self._owners[index]]
+            points.append(transform[:3, :3] @ vertices.T + transform[:3, 3:])
             light = camera.toward_lamp @ transform[:3, :3]
-            lit = (self._normals[index] @ (light / np.linalg.norm(light))).clip(0, 1)
+            lit = (normals @ (light / np.linalg.norm(light))).clip(0, 1)
             shades.append(SHADES * index + 1 + (SHADES - 2) * lit)
         pixels, depths = camera.project(np.hstack(points).T)
         if (box := camera.box_around(pixels, margin=1)) is None:
@@ -76,23 +73,9 @@ class VisualModel:
         picture.paste(layer, box, Image.fromarray(colors > 0))
 
 
-def surface_of(shape: Shape) -> trimesh.Trimesh:
-    """Triangles in the shape's own frame."""
-    surface: trimesh.Trimesh
-    if shape.kind == "box":
-        surface = trimesh.creation.box(shape.size)
-    elif shape.kind == "cylinder":
-        surface = trimesh.creation.cylinder(shape.size[0], shape.size[1], sections=32)
-    elif shape.kind == "sphere":
-        surface = trimesh.creation.icosphere(subdivisions=2, radius=shape.size[0])
-    else:
-        surface = trimesh.load_mesh(shape.mesh, process=False, skip_materials=True).apply_scale(shape.size)
-    return surface
-
-
 def _outline(vertices: Floats, count: int = 128) -> Floats:
     """The outermost vertex (count, 3) in each of many directions, spread along a Fibonacci spiral."""
     heights, turns = np.linspace(-1, 1, count), np.arange(count) * np.pi * (3 - np.sqrt(5))
     radii = np.sqrt(1 - heights**2)
     directions = np.column_stack([radii * np.cos(turns), radii * np.sin(turns), heights])
-    return np.asarray(vertices)[np.argmax(directions @ vertices.T, axis=1)]
+    return np.asarray(vertices[np.argmax(directions @ vertices.T, axis=1)])

@@ -22,7 +22,8 @@ from reacharm.robot.description import Joint, Link, Shape
 from reacharm.robot.rendering.backdrop import FLOOR_COLOR, TABLE_COLOR
 from reacharm.robot.rendering.framing import framing
 from reacharm.robot.rendering.markers import AXIS_COLORS, TARGET_AXES, TARGET_COLOR, TIP_AXES
-from reacharm.robot.rendering.visual_model import OBSTACLE_COLOR, PLAIN_COLOR, VisualModel, surface_of
+from reacharm.robot.rendering.surfaces import surface_of
+from reacharm.robot.rendering.visual_model import OBSTACLE_COLOR, PLAIN_COLOR, VisualModel
 from reacharm.robot.scene import Scene
 from reacharm.robot.simulator.bullet import Client, pybullet, silenced
 
@@ -141,5 +142,5 @@ def _as_mesh(shape: Shape, path: Path) -> Shape:
     """PyBullet draws a cylinder with few sides and shades it like a ball."""
     if shape.kind == "mesh":
         return shape
-    surface_of(shape).smooth_shaded.export(path, include_normals=True)
-    return replace(shape, kind="mesh", mesh=path, size=(1.0, 1.0, 1.0), color=shape.color or PLAIN_COLOR)
+    surface_of(shape).mesh().export(path, include_normals=True)
+    return Shape("mesh", (1.0, 1.0, 1.0), mesh=path, color=shape.color or PLAIN_COLOR)

@@ -21,12 +21,12 @@ _PROCESS_LOCK = threading.RLock()
 
 
 @contextmanager
-def silenced() -> Iterator[None]:
-    """Drop what C code prints, which goes past `sys.stdout`. Threads take turns."""
+def silenced(log: str | Path = os.devnull) -> Iterator[None]:
+    """Drop what C code prints, which goes past `sys.stdout`, or send it to `log`. Threads take turns."""
     with _PROCESS_LOCK, ExitStack() as undo:
         reopen_closed_streams()
         _C_LIBRARY.fflush(None)
-        with Path(os.devnull).open("w") as nowhere:
+        with Path(log).open("w") as nowhere:
             for stream in (1, 2):
                 undo.callback(os.close, original := os.dup(stream))
                 undo.callback(os.dup2, original, stream)
