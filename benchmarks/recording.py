@@ -2,7 +2,7 @@
 
     python benchmarks/recording.py [--arms arm3 kuka] [--episodes 3] [--repeats 3] [--soak 100]
 
-The plain loop has the same view, frame rate, supersampling and encoder. It asks PyBullet for every whole
+The plain loop has the same scale, frame rate, supersampling and encoder. It asks PyBullet for every whole
 frame, with a floor and a target; it goes without shadows, trail and text, which would only slow it further.
 """
 
@@ -26,8 +26,9 @@ from reacharm.robot.config import ArmConfig
 from reacharm.robot.loading import load_arm
 from reacharm.robot.rendering.camera import SUPERSAMPLING, Camera, Frame
 from reacharm.robot.rendering.camera_model import CameraModel
-from reacharm.robot.rendering.visual_model import VisualModel
-from reacharm.robot.simulator.bullet import Client, pybullet
+from reacharm.robot.rendering.window import View
+from reacharm.robot.scene import Scene
+from reacharm.robot.simulator.bullet import pybullet
 
 PERIOD, SECONDS = 0.02, 3.0
 
@@ -44,28 +45,22 @@ def motions(arm: Arm, episodes: int, settling: bool) -> Trajectories:
 
 
 def plain_frames(arm: Arm, trajectories: Trajectories, model: CameraModel) -> Iterator[Frame]:
-    client = Client()
-    visuals, world = VisualModel(arm, client), {"physicsClientId": client.id}
-    slab = pybullet.createVisualShape(
-        pybullet.GEOM_BOX, halfExtents=(model.radius, model.radius, 1e-3), **world
+    view = View(arm, Scene(), pybullet.DIRECT)
+    width, height = model.size
+    field_of_view = 2 * np.degrees(np.arctan(height / 2 / model.focal_length))
+    matrices = (
+        pybullet.computeViewMatrix(model.eye, model.center, -model.axes[1]),
+        pybullet.computeProjectionMatrixFOV(field_of_view, width / height, model.near, 8 * model.radius),
     )
-    ball = pybullet.createVisualShape(pybullet.GEOM_SPHERE, radius=0.02 * model.radius, **world)
-    if arm.description.floor is not None:
-        pybullet.createMultiBody(
-            baseVisualShapeIndex=slab, basePosition=(0, 0, arm.description.floor), **world
-        )
-    marker = pybullet.createMultiBody(baseVisualShapeIndex=ball, **world)
-    view = model.view_matrix(), model.projection_matrix((0, 0, *model.size))
     for configurations, targets in zip(trajectories.q, trajectories.target, strict=True):
-        pybullet.resetBasePositionAndOrientation(marker, targets[0], (0, 0, 0, 1), **world)
         for q in configurations[:: round(1 / (PERIOD * FRAME_RATE))]:
-            visuals.place(q)
+            view.show(q, targets[0], np.empty((0, 7)))
             colors = pybullet.getCameraImage(
-                *model.size, *view, flags=pybullet.ER_NO_SEGMENTATION_MASK, **world
+                *model.size, *matrices, flags=pybullet.ER_NO_SEGMENTATION_MASK, physicsClientId=view.client.id
             )[2]
             picture = Image.frombytes("RGB", model.size, np.asarray(colors, np.uint8), "raw", "RGBX")
             yield np.asarray(picture.reduce(SUPERSAMPLING))
-    client.close()
+    view.client.close()
 
 
 def record_plainly(path: Path, arm: Arm, trajectories: Trajectories, model: CameraModel) -> None:

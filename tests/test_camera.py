@@ -17,8 +17,11 @@ from reacharm.robot.config import ArmConfig
 from reacharm.robot.description import Description, Joint, Link, Shape
 from reacharm.robot.loading import load_arm
 from reacharm.robot.rendering.camera import SUPERSAMPLING, Camera, CameraConfig
+from reacharm.robot.rendering.rasterizer import rasterize
+from reacharm.robot.rendering.surfaces import surface_of
+from reacharm.robot.rendering.visual_model import VisualModel
 from reacharm.robot.rendering.window import View, Window
-from reacharm.robot.scene import Scene
+from reacharm.robot.scene import RigidObject, Scene
 from reacharm.robot.simulator.bullet import pybullet
 
 SMALL = CameraConfig(width=240, height=180, yaw=-55, pitch=20)
@@ -126,11 +129,110 @@ def test_a_level_planar_arm_is_seen_from_higher_up():
     assert level.axes[2, 2] < upright.axes[2, 2] - 0.3
 
 
-def test_cropping_loses_none_of_the_arm(arm, monkeypatch):
-    cropped, whole = Camera(green(arm), SMALL), Camera(green(arm), SMALL)
-    monkeypatch.setattr(whole.model, "box_around", lambda *_, **__: (0, 0, *whole.model.size))
-    for q in arm.random_poses(4):
-        assert (green_pixels(cropped.render(q)) != green_pixels(whole.render(q))).sum() <= 2
+@pytest.mark.parametrize("urdf", ["arm3", "kuka"])
+def test_the_arm_looks_as_pybullet_draws_it(urdf):
+    arm = Arm(replace(load_arm(ArmConfig(urdf=urdf)).description, floor=None))
+    camera, view = Camera(arm, SMALL), View(arm, Scene(), pybullet.DIRECT)
+    model, q = camera.model, arm.random_poses(1)[0]
+    view.show(q, np.full(3, 100.0), np.empty((0, 7)))
+    # PyBullet samples a pixel at its bottom left corner.
+    corners = np.array([(0.5, -0.5), np.add(model.size, (0.5, -0.5))])
+    (left, top), (right, bottom) = (corners - model.principal_point) / model.focal_length * model.near
+    _, _, colors, _, bodies = pybullet.getCameraImage(
+        *model.size,
+        pybullet.computeViewMatrix(model.eye, model.center, (0, 0, 1)),
+        pybullet.computeProjectionMatrix(left, right, -bottom, -top, model.near, 20),
+        lightDirection=model.toward_lamp.tolist(),
+        lightAmbientCoeff=0.5,
+        lightDiffuseCoeff=0.52,
+        lightSpecularCoeff=0.03,
+        physicsClientId=view.client.id,
+    )
+    inside = np.reshape(bodies, (180, 2, 240, 2)).min(axis=(1, 3)) >= 0
+    expected = np.reshape(colors, (180, 2, 240, 2, 4)).mean(axis=(1, 3))[..., :3]
+    assert inside.sum() > 400
+    assert abs(camera.render(q) - expected)[inside].mean() < 3
+
+
+def test_triangles_cover_the_pixels_whose_centres_they_hold_and_the_nearest_wins():
+    vertices = np.random.default_rng(0).uniform((-10, -10, 1, 0), (50, 40, 2, 9), (60, 4)).T
+    faces, buffer, values = np.arange(60).reshape(3, 20), np.zeros((30, 40), np.float32), np.zeros(1200)
+    np.put(values, *rasterize(vertices, faces, buffer))
+
+    rows, columns = np.indices(buffer.shape).reshape(2, -1) + 0.5
+    expected = np.zeros((2, 1200))
+    for face in faces.T:
+        corners = np.vstack([vertices[:2, face], np.ones(3)])
+        weights = np.linalg.solve(corners, [columns, rows, np.ones(1200)])
+        found = vertices[2:, face] @ weights
+        wins = (weights.min(axis=0) > 0) & (found[0] > expected[0]) & (np.linalg.det(corners) < 0)
+        expected[:, wins] = found[:, wins]
+    assert 0.3 < (expected[0] > 0).mean() < 1
+    np.testing.assert_allclose([buffer.ravel(), values], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("shape", "volume"),
+    [
+        (Shape("box", (1, 2, 3)), 6),
+        (Shape("cylinder", (2, 3)), 12 * np.pi),
+        (Shape("sphere", (3,)), 36 * np.pi),
+    ],
+)
+def test_primitives_have_their_volume_and_face_outwards(shape, volume):
+    vertices, faces, normals = surface_of(shape)
+    assert np.linalg.det(vertices[faces]).sum() / 6 == pytest.approx(volume, rel=0.02)
+    assert ((vertices * normals).sum(axis=1) > 0).all()
+
+
+def tabletop(side=0.5, height=0.25):
+    """A green cube of 4 cm, on a table of that side."""
+    table = Shape("box", (side, side, 0.1))
+    table.origin[:3, 3] = (0.5, 0, height - 0.05)
+    cube = RigidObject((Shape("box", (0.04,) * 3, color=(0, 1, 0, 1)),), (0.04,) * 3, 0.1, 1.0)
+    region = np.array([(x, y, height) for x, y in [(0.4, -0.1), (0.6, -0.1), (0.6, 0.1), (0.4, 0.1)]])
+    return Scene(table=table, objects=(cube,), region=region)
+
+
+def cube_at(*point):
+    return [(*point, 0, 0, 0, 1)]
+
+
+@pytest.mark.parametrize(("side", "height"), [(0.5, 0.25), (100, 0.0)])
+def test_an_object_is_drawn_at_its_pose_and_size_with_a_shadow_on_the_table(arm, side, height):
+    camera = Camera(arm, SMALL, tabletop(side, height))
+    bare = camera.render((0, 0, 0))
+    red, _, blue = at(bare, camera, (0.55, 0, height)).astype(int)
+    assert red > blue + 20  # wood, where the floor is blue
+    for point in (0.5, 0, height + 0.1), (0.6, 0.08, height + 0.1):
+        frame = camera.render((0, 0, 0), objects=cube_at(*point))
+        assert centroid(green_pixels(frame)) == pytest.approx(pixel_by_bullet(camera, point), abs=0.6)
+        foot = point - 0.1 * camera.model.toward_light
+        assert (at(frame, camera, foot) < at(bare, camera, foot) - 15.0).all()
+    double = camera.render((0, 0, 0), objects=cube_at(*point), object_scales=[2])
+    assert 3 < green_pixels(double).sum() / green_pixels(frame).sum() < 4.5
+
+
+def test_the_table_hides_an_object_under_it_and_one_far_away_is_harmless(arm):
+    camera = Camera(arm, SMALL, tabletop())
+    for point in (0.5, 0, 0.19), (0, 1e3, 0), camera.model.eye, 2 * camera.model.eye:
+        assert not green_pixels(camera.render((0, 0, 0), objects=cube_at(*point))).any()
+
+
+def test_the_work_is_seen_close_up_and_its_goal_leaves_the_object_in_view(arm, camera):
+    near, point = Camera(arm, SMALL, tabletop()), (0.5, 0, 0.35)
+    scales = [each.model.focal_length / each.model.project(np.array(point))[1] for each in (near, camera)]
+    assert scales[0] > 1.4 * scales[1]
+    alone, arrived = (near.render((0, 0, 0), goal, objects=cube_at(*point)) for goal in (None, point))
+    assert changed_pixels(alone, arrived).any()
+    assert green_pixels(arrived).sum() > 0.6 * green_pixels(alone).sum()
+
+
+def test_a_kept_frame_is_not_shared_and_gives_way_to_new_markers(camera):
+    first = camera.render(BENT, trail=[(0, -0.5, 0.2), (0, -0.5, 0.5)])
+    expected, first[:] = first.copy(), 0
+    np.testing.assert_array_equal(camera.render(BENT, trail=[(0, -0.5, 0.2), (0, -0.5, 0.5)]), expected)
+    assert changed_pixels(camera.render(BENT, trail=[(0, -0.5, 0.2), (0, -0.5, 0.55)]), expected).any()
 
 
 def test_a_shadow_falls_only_on_a_floor():
@@ -166,8 +268,8 @@ def test_a_cloud_is_drawn_at_its_points(camera):
 
 
 def test_only_an_arm_that_has_visibly_moved_is_drawn_again(arm, monkeypatch):
-    camera, calls, photograph = Camera(arm, SMALL), [], pybullet.getCameraImage
-    monkeypatch.setattr(pybullet, "getCameraImage", lambda *a, **k: calls.append(1) or photograph(*a, **k))
+    camera, calls, draw = Camera(arm, SMALL), [], VisualModel.draw
+    monkeypatch.setattr(VisualModel, "draw", lambda *arguments: calls.append(1) or draw(*arguments))
     # Each step is too small to see, but they add up.
     frames = [camera.render(np.add(BENT, 3e-4 * step)) for step in range(40)]
     assert 2 < len(calls) < 20
@@ -205,14 +307,6 @@ def test_an_obstacle_casts_a_shadow_and_the_floor_hides_what_is_sunk(arm, camera
     assert ((frame < bare - 15.0).all(axis=-1) & ~obstacle_pixels(frame)).sum() > 40
 
 
-def test_obstacles_are_photographed_once(arm, monkeypatch):
-    camera = Camera(arm, SMALL, Scene((Obstacle(center=(0.1, 0, 0.6), sphere=0.1).shape,)))
-    shots, take = [], pybullet.getCameraImage
-    monkeypatch.setattr(pybullet, "getCameraImage", lambda *a, **k: shots.append(take(*a, **k)) or shots[-1])
-    assert obstacle_pixels(camera.render(BENT)).any()
-    assert [obstacle_pixels(np.asarray(shot[2])[..., :3]).any() for shot in shots] == [False]
-
-
 @pytest.mark.parametrize("make", [gymnasium.make, gymnasium.make_vec])
 def test_an_env_shows_its_obstacles(make):
     with closing(make("reacharm.envs:Reach-v0", render_mode="rgb_array", obstacles="posts")) as env:
@@ -247,16 +341,6 @@ def test_the_window_holds_obstacles_and_turns_the_axes(arm):
     assert obstacle_pixels(np.reshape(colors, (4, 4, 4))[..., :3]).all()
 
 
-def test_a_pybullet_without_numpy_gives_the_same_picture(arm, monkeypatch):
-    expected, photograph = Camera(arm, SMALL).render(BENT), pybullet.getCameraImage
-
-    def flat(*arguments, **options):
-        return [tuple(np.ravel(part).tolist()) for part in photograph(*arguments, **options)]
-
-    monkeypatch.setattr(pybullet, "getCameraImage", flat)
-    np.testing.assert_array_equal(Camera(arm, SMALL).render(BENT), expected)
-
-
 def test_empty_trails_and_things_out_of_view_are_harmless(arm):
     camera = Camera(arm, CameraConfig(width=64, height=64, zoom=8))
     camera.render(BENT, trail=np.empty((0, 3)), cloud=[])
@@ -269,6 +353,7 @@ def test_empty_trails_and_things_out_of_view_are_harmless(arm):
     [
         ({"q": (0, 0)}, r"q must have shape \(3,\)"),
         ({"q": BENT, "target": (0, np.nan, 0)}, "target holds NaN"),
+        ({"q": BENT, "objects": cube_at(0, 0, 0)}, r"objects must have shape \(0, 7\)"),
         ({"q": BENT, "trail": (1, 2, 3)}, r"trail must have shape \(n, 3\)"),
     ],
 )
@@ -277,12 +362,11 @@ def test_bad_arguments_are_named(camera, arguments, message):
         camera.render(**arguments)
 
 
-def test_closing_twice_leaves_other_cameras_alone(arm):
-    first = Camera(arm, SMALL)
-    first.close()
-    second = Camera(arm, SMALL)
-    first.close()
-    assert changed_pixels(second.render(BENT), second.render((0, 0, 0))).any()
+def test_the_window_moves_objects(arm):
+    view, poses = View(arm, tabletop(), pybullet.DIRECT), np.array(cube_at(0.5, 0.1, 0.3))
+    view.show(np.zeros(3), np.zeros(3), poses)
+    found = pybullet.getBasePositionAndOrientation(view.objects[0], view.client.id)
+    assert np.hstack(found) == pytest.approx(poses[0])
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
@@ -293,10 +377,11 @@ def test_a_window_with_no_display_is_an_error_and_not_a_crash(arm, monkeypatch, 
     assert capfd.readouterr() == ("", "")
 
 
-def test_pictures_need_no_torch_and_no_pyplot():
+def test_pictures_need_no_torch_and_no_pyplot_and_a_video_no_slow_imports():
     code = (
-        "import sys, reacharm.experiments.video.film, reacharm.experiments.evaluation.figures;"
-        "import reacharm.robot.rendering.window;"
-        "sys.exit('torch' in sys.modules or 'matplotlib.pyplot' in sys.modules)"
+        "import sys, reacharm.experiments.video.film, reacharm.robot.rendering.window;"
+        "assert not {'trimesh', 'matplotlib'} & set(sys.modules);"
+        "import reacharm.experiments.evaluation.figures;"
+        "assert not {'torch', 'matplotlib.pyplot'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

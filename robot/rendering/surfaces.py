@@ -26,7 +26,10 @@ class Surface(NamedTuple):
         """The part on the side of a plane that `normal` points to."""
         if ((self.vertices - point) @ normal).min() > 0:
             return self
-        part = self.mesh().slice_plane(point, normal)
+        import trimesh
+
+        cut = trimesh.intersections.slice_faces_plane(self.vertices, self.faces, normal, point)
+        part = trimesh.Trimesh(*cut[:2])
         return self._replace(faces=self.faces[:0]) if part.is_empty else _of_mesh(part.smooth_shaded)
 
 

@@ -27,7 +27,7 @@ class VisualModel:
         self._surfaces = [surface_of(shape) for shape in shapes]
         self._outlines = np.reshape([_outline(each.vertices) for each in self._surfaces], (-1, 128, 3))
         if cut_for is not None:
-            plane = cut_for.axes[2], cut_for.eye + cut_for.near * cut_for.axes[2]
+            plane = cut_for.axes[2], cut_for.eye + 1.01 * cut_for.near * cut_for.axes[2]
             self._surfaces = [surface.beyond(*plane) for surface in self._surfaces]
         colors = np.reshape([shape.color or PLAIN_COLOR for shape in shapes], (-1, 1, 4))
         faces, start = [np.empty((0, 3), int)], 0
@@ -65,7 +65,8 @@ class VisualModel:
             return
         part = np.s_[box[1] : box[3], box[0] : box[2]]
         vertices = np.vstack([(pixels - box[:2]).T, 1 / depths, np.concatenate(shades)])
-        drawn, values = rasterize(vertices, self._faces, nearest := buffer[part].copy())
+        in_front = self._faces.compress((depths > camera.near)[self._faces].all(axis=0), axis=1)
+        drawn, values = rasterize(vertices, in_front, nearest := buffer[part].copy())
         buffer[part] = nearest
         colors = np.zeros(nearest.shape, np.uint32)
         colors.put(drawn, self._palette.take(values.astype(int), mode="clip"))
