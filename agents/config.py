@@ -1,36 +1,13 @@
-"""The hyperparameters, `[agent]` in the config. It imports no torch. Defaults suit the reach task."""
+"""The hyperparameters, `[agent]` in the config. It imports no torch. Recipes change these defaults."""
 
-from typing import Any, ClassVar, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from reacharm.common.settings import Count, Settings
 
-Presets = dict[str, dict[str, Any]]
-
-# The literature's recipe, with none of our extras.
-_CLASSIC = {
-    "hidden": (400, 300),
-    "discount": 0.95,
-    "learning_rate": 1e-3,
-    "final_learning_rate": 1.0,
-    "batch_size": 128,
-    "n_steps": 1,
-    "loss": "squared",
-    "max_value": None,
-    "hindsight": 0.0,
-    "momentum": 0.9,
-    "weight_decay": 0.0,
-    "run": {"steps": 600_000, "validate_every": 40_000},
-}
-
 
 class AgentConfig(Settings):
-    presets: ClassVar[Presets] = {}
-    """Named recipes: values for this section, and for `[run]` under the key "run"."""
-    run_defaults: ClassVar[dict[str, Any]] = {}
-    """Values for `[run]` that suit this agent on the reach task."""
-
     name: str
     discount: float = Field(0.7, ge=0, le=1)
     """γ: how much a reward one step later counts."""
@@ -40,6 +17,7 @@ class NetworkConfig(AgentConfig):
     hidden: tuple[PositiveInt, ...] = (64, 64, 64)
     """Widths of the hidden layers."""
     learning_rate: PositiveFloat = 1e-2
+    """Adam's step size at the start."""
     final_learning_rate: float = Field(0.0, ge=0, le=1)
     """The fraction of the learning rate that is left at the last step."""
     momentum: float = Field(0.9, ge=0, lt=1)
@@ -47,6 +25,7 @@ class NetworkConfig(AgentConfig):
     weight_decay: NonNegativeFloat = 0.0
     """AdamW's pull of the weights towards zero."""
     batch_size: PositiveInt = 128
+    """Transitions in each gradient update."""
 
 
 class ReplayConfig(NetworkConfig):
@@ -79,22 +58,6 @@ class OffPolicyConfig(ReplayConfig):
 
 
 class DDPGConfig(OffPolicyConfig):
-    presets: ClassVar[Presets] = {
-        "classic": _CLASSIC
-        | {
-            "actor_learning_rate": 1e-3,
-            "actor_delay": 1,
-            "policy_rate": 1.0,
-            "target_rate": 0.01,
-            "noise": "gaussian",
-            "noise_scale": 0.1,
-            "noise_spread": 1.0,
-            "saturation_penalty": 0.0,
-            "smoothness_penalty": 0.0,
-        }
-    }
-    run_defaults: ClassVar[dict[str, Any]] = {"max_jitter": 0.0075}
-
     name: str = "ddpg"
     actor_learning_rate: PositiveFloat = 6e-3
     actor_delay: PositiveInt = 2
@@ -123,8 +86,6 @@ class DDPGConfig(OffPolicyConfig):
 
 
 class TD3Config(DDPGConfig):
-    presets: ClassVar[Presets] = {}
-
     name: str = "td3"
     smoothing_noise: NonNegativeFloat = 0.02
     """Noise on the target's action, in the units of `noise_scale`."""
@@ -143,19 +104,6 @@ class DiscreteConfig(AgentConfig):
 
 
 class DQNConfig(OffPolicyConfig, DiscreteConfig):
-    presets: ClassVar[Presets] = {
-        "classic": _CLASSIC
-        | {
-            "head": "flat",
-            "levels": 5,
-            "double": False,
-            "dueling": False,
-            "target_rate": 1.0,
-            "target_interval": 200,
-        }
-    }
-    run_defaults: ClassVar[dict[str, Any]] = {"steps": 480_000, "validate_every": 20_000}
-
     name: str = "dqn"
     hidden: tuple[PositiveInt, ...] = (128, 128)
     learning_rate: PositiveFloat = 3e-3
@@ -172,8 +120,6 @@ class DQNConfig(OffPolicyConfig, DiscreteConfig):
 
 
 class QLearningConfig(DiscreteConfig):
-    run_defaults: ClassVar[dict[str, Any]] = {"steps": 1_000_000, "validate_every": 100_000}
-
     name: str = "q-learning"
     learning_rate: float = Field(0.1, gt=0, le=1)
     """α"""

@@ -4,7 +4,14 @@ from pkgutil import resolve_name
 
 from reacharm.agents.agent import Agent
 from reacharm.agents.baselines import config as baselines
-from reacharm.agents.config import AgentConfig, DDPGConfig, DQNConfig, QLearningConfig, TD3Config
+from reacharm.agents.config import (
+    AgentConfig,
+    DDPGConfig,
+    DQNConfig,
+    OffPolicyConfig,
+    QLearningConfig,
+    TD3Config,
+)
 
 AGENTS: dict[str, tuple[type[AgentConfig], str]] = {
     "ddpg": (DDPGConfig, "reacharm.agents.ddpg:DDPG"),
@@ -19,6 +26,15 @@ AGENTS: dict[str, tuple[type[AgentConfig], str]] = {
     # It needs the arm, so it lives in experiments, which builds it.
     "classical": (baselines.ClassicalConfig, "reacharm.experiments.classical:Classical"),
 }
+FAMILIES: dict[str, type[AgentConfig]] = {"off-policy": OffPolicyConfig, "baseline": baselines.BaselineConfig}
+FAMILIES |= {name: model for name, (model, _) in AGENTS.items()}
+"""What a recipe may address. A family has every agent whose hyperparameters are of that class."""
+
+
+def built_on(model: type[AgentConfig]) -> str | None:
+    """The name of the agent with these hyperparameters, or of the nearest that a user's own extends."""
+    names = {ours: name for name, (ours, _) in AGENTS.items()}
+    return next((names[parent] for parent in model.__mro__ if parent in names), None)
 
 
 def agent_class(config: AgentConfig) -> type[Agent]:

@@ -4,22 +4,22 @@ import math
 from pathlib import Path
 
 from runs import options, print_table
-from sbx_agents import SBXDDPG, SBXPPO
+from sbx_agents import SBXPPO
 
 from reacharm.experiments import compare
 from reacharm.experiments.comparison.tables import as_text
 
 OURS = ("ddpg", "dqn", "td3", "classical")
 ONE_CORE, TWO_CORES = {"cores": 1, "seeds": 3}, {"cores": 2, "seeds": 5}
-QUICKEST = ["ddpg", "sb3-ddpg", SBXDDPG]
+QUICKEST = {"agents": ["ddpg", "sb3-ddpg"], "configs": [Path(__file__).with_name("SBXDDPG.toml")]}
 STOCK = Path(__file__).with_name("stock.toml")
 RACES = {
     "others": ONE_CORE | {"agents": ["td3", "sb3-td3", SBXPPO, "classical"]},
     "dqn": ONE_CORE | {"agents": ["dqn", "sb3-dqn"], "seconds": 120},
     "stock": TWO_CORES | {"configs": [STOCK], "seconds": 90, "validate_every": 2000, "seeds": 3},
-    "arm3": TWO_CORES | {"agents": [*QUICKEST, "sb3-sac", "sb3-ppo"]},
-    "kuka": TWO_CORES | {"agents": QUICKEST, "urdf": "kuka"},
-    "xarm6": TWO_CORES | {"agents": QUICKEST, "urdf": "xarm6"},  # on which nobody was tuned
+    "arm3": TWO_CORES | QUICKEST | {"agents": [*QUICKEST["agents"], "sb3-sac", "sb3-ppo"]},
+    "kuka": TWO_CORES | QUICKEST | {"urdf": "kuka"},
+    "xarm6": TWO_CORES | QUICKEST | {"urdf": "xarm6"},  # on which nobody was tuned
 }
 
 asked = options(__doc__, seeds=None).parse_args()

@@ -5,7 +5,7 @@ They have the same settings to choose as their stable-baselines3 namesakes, and 
 
 import math
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -50,8 +50,6 @@ class _InJax(Baseline):
 
 
 class SBXDDPGConfig(SB3DDPGConfig):
-    run_defaults: ClassVar[dict[str, Any]] = {"steps": 50_000, "envs": 75}
-
     discount: float = 0.59
     hidden: tuple[int, ...] = (36, 36)
     learning_rate: float = 0.016

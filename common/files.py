@@ -1,11 +1,13 @@
 """Writing files so that a crash leaves the old one or the new one, never half of either."""
 
+import json
 import os
-import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+
+import filelock
 
 from reacharm.common.errors import InputError, MachineError
 
@@ -41,14 +43,24 @@ def write_text(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8", newline="")
 
 
+def write_json(path: Path, values: object) -> None:
+    write_text(path, json.dumps(values, indent=2) + "\n")
+
+
 def drafts(path: Path) -> Iterator[Path]:
     """What a process that was killed while it wrote `path` left behind."""
     return path.parent.glob(_draft_prefix(path) + "*")
 
 
-def remove_drafts(path: Path) -> None:
-    for folder in drafts(path):
-        shutil.rmtree(folder, ignore_errors=True)
+@contextmanager
+def locked(path: Path, if_taken: str) -> Iterator[filelock.BaseFileLock]:
+    """The system frees this lock when the process ends, however it ends."""
+    try:
+        held = filelock.FileLock(path).acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(if_taken) from None
+    with held as lock:
+        yield lock
 
 
 def reopen_closed_streams() -> None:

@@ -2,6 +2,8 @@
 
 import json
 import zlib
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
@@ -11,7 +13,7 @@ import safetensors
 import safetensors.numpy
 
 from reacharm.common.arrays import Array
-from reacharm.common.errors import InputError
+from reacharm.common.errors import damaged_if_wrong
 from reacharm.common.files import written_whole
 
 State = dict[str, Any]
@@ -34,28 +36,19 @@ def save_state(path: Path, state: State) -> None:
 
 
 def load_state(path: Path) -> State:
-    try:
-        with safetensors.safe_open(path, "np") as file:
-            values, _, checksum = file.metadata()["values"].partition("\n")
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+    with damaged_if_wrong(path, "so restore it from a copy of the run"):
+        try:
+            with safetensors.safe_open(path, "np") as file:
+                values, _, checksum = file.metadata()["values"].partition("\n")
+                arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+        except safetensors.SafetensorError as error:
+            raise ValueError(error) from None
         if checksum and checksum != _checksum(values, arrays):
-            raise ValueError("its checksum has changed")
+            raise ValueError("its checksum has changed.")
         state: State = json.loads(values)
         for name, array in arrays.items():
             *parents, leaf = map(unquote, name.split("/"))
-            branch = state
-            for parent in parents:
-                branch = branch[parent]
-            branch[leaf] = array
-    except (
-        safetensors.SafetensorError,
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        RecursionError,
-    ) as error:
-        raise InputError(f"{path} is damaged: {error}. Restore it from a copy of the run.") from None
+            reduce(getitem, parents, state)[leaf] = array
     return state
 
 

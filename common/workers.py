@@ -9,13 +9,16 @@ import copyreg
 import io
 import os
 import pickle
+import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 import traceback
 import weakref
 from collections.abc import Callable, Iterator
+from concurrent import futures
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from itertools import count
@@ -24,11 +27,13 @@ from typing import IO, Any
 
 import cloudpickle
 import numpy as np
+import psutil
 
 from reacharm.common.arrays import Array
 from reacharm.common.errors import InputError, MachineError, RunError
-from reacharm.common.startup import child_environment, collect_garbage_seldom, end_with
+from reacharm.common.machine import collect_garbage_seldom
 
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _AWAKE_SECONDS = 0.005 if os.name == "posix" else 0.0  # Windows cannot poll a pipe
 
 
@@ -87,6 +92,12 @@ class Host:
         self.post((key, None, partial(factory, *arguments)))
         return Remote(self, key)
 
+    def start(self, function: Callable[[], Any]) -> Remote:
+        """Call a function. The remote's `receive` gives its result."""
+        remote = self.create(partial, function)
+        remote.send("__call__")
+        return remote
+
     def post(self, request: Any) -> None:
         self._objects.serve(*request)
 
@@ -103,13 +114,16 @@ class Host:
 class Worker(Host):
     """Does the work in a process of its own."""
 
-    def __init__(self) -> None:
+    def __init__(self, scratch: str = "") -> None:
+        """Given a `scratch` folder, it prints nothing, and removes that folder if its parent is killed."""
         super().__init__()
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-u", "-m", __name__],
+            [sys.executable, "-P", "-u", "-m", __name__, scratch],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=child_environment(),
+            stderr=subprocess.DEVNULL if scratch else None,
+            # The path lets it find the modules of a user's own code.
+            env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
             start_new_session=True,  # Ctrl-C is for the parent, which saves before it lets go
         )
         self._requests: IO[bytes] = self._process.stdin  # type: ignore[assignment]
@@ -161,6 +175,18 @@ def hosts(cores: int) -> Iterator[list[Host]]:
     """This process, and a worker for each further core."""
     with ExitStack() as stack:
         yield [Host(), *(stack.enter_context(closing(Worker())) for _ in range(cores - 1))]
+
+
+def run_watched(work: Callable[[], Any], watch: Callable[[psutil.Process], None], scratch: str = "") -> Any:
+    """Do `work` in a new worker. `watch` sees its process first and then often, and ends it by raising."""
+    with futures.ThreadPoolExecutor(1) as listener, closing(Worker(scratch)) as worker:
+        process = psutil.Process(worker.start(os.getpid).receive())  # on Windows, Popen's is a launcher
+        watch(process)
+        reply = listener.submit(worker.start(work).receive)
+        while not futures.wait([reply], timeout=0.05).done:
+            with suppress(psutil.NoSuchProcess):  # the reply will say so
+                watch(process)
+    return reply.result()
 
 
 def _pickled(message: Any) -> bytes:
@@ -215,6 +241,22 @@ def _error_reply(error: Exception) -> bytes:
     return reply
 
 
+def _end_after(work: Callable[[], None], scratch: str) -> None:
+    """`work` ends when the parent is gone, so there is nobody to flush to."""
+    with suppress(psutil.NoSuchProcess, EOFError, BrokenPipeError, pickle.UnpicklingError):
+        work()
+    if scratch:
+        shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(0)
+
+
+def _wait_for_parent() -> None:
+    """It polls, as on Windows a thread that waits on a pipe blocks imports."""
+    parent = psutil.Process(os.getppid())
+    while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+        time.sleep(0.2)
+
+
 def _serve_parent() -> None:
     collect_garbage_seldom()
     replies = os.fdopen(os.dup(1), "wb")
@@ -222,20 +264,19 @@ def _serve_parent() -> None:
     # A scheduler signals the whole job, and the parent needs its workers in order to save.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    end_with(os.getppid())  # an idle worker sees its pipe close, but a busy one would write on to the run
     objects = _Objects()
-    with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
-        while True:
-            key, method, arguments = _next_message(sys.stdin.buffer)
-            try:
-                reply = _pickled((objects.serve(key, method, arguments), None))
-            except Exception as error:
-                reply = _error_reply(error)
-            if method is not None:
-                replies.write(reply)
-                replies.flush()
-    os._exit(0)  # the parent is gone, so there is nobody to flush to
+    while True:
+        key, method, arguments = _next_message(sys.stdin.buffer)
+        try:
+            reply = _pickled((objects.serve(key, method, arguments), None))
+        except Exception as error:
+            reply = _error_reply(error)
+        if method is not None:
+            replies.write(reply)
+            replies.flush()
 
 
 if __name__ == "__main__":
-    _serve_parent()
+    # An idle worker sees its pipe close, but a busy one would write on to the run.
+    threading.Thread(target=_end_after, args=(_wait_for_parent, sys.argv[1]), daemon=True).start()
+    _end_after(_serve_parent, sys.argv[1])

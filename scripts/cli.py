@@ -5,13 +5,12 @@ import os
 import sys
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
 from importlib import import_module
 from importlib.metadata import version
 
-from reacharm.common.errors import InputError, RunError, printable, unknown_name
+from reacharm.common.errors import InputError, RunError, say, unknown_name
 from reacharm.common.files import reopen_closed_streams
-from reacharm.common.startup import collect_garbage_seldom
+from reacharm.common.machine import collect_garbage_seldom
 from reacharm.experiments.training.interrupts import raised_signals
 
 COMMANDS = {
@@ -20,7 +19,7 @@ COMMANDS = {
     "record": "Film a run's policy as MP4 or GIF.",
     "inspect": "Show what reacharm makes of a URDF or xacro file.",
     "compare": "Race agents over several seeds, and write a report.",
-    "tune": "Search for the settings with which an agent learns soonest.",
+    "tune": "Search for the hyperparameters with which an agent learns soonest.",
     "export": "Write a run's policy as an ONNX file.",
 }
 
@@ -41,22 +40,17 @@ def run(command: Callable[[list[str]], None]) -> None:
     collect_garbage_seldom()
     try:
         with raised_signals("Stopped."), warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: _tell(f"warning: {message}")
+            warnings.showwarning = lambda message, *_: say(f"warning: {message}")
             command(sys.argv[1:])
         sys.stdout.flush()
     except BrokenPipeError:  # as after `| head`
         os._exit(141)
     except (InputError, RunError, OSError, MemoryError) as error:
-        _tell(f"error: {str(error) or 'Out of memory.'}")
+        say(f"error: {str(error) or 'Out of memory.'}")
         sys.exit(2 if isinstance(error, InputError) else 1)
     except KeyboardInterrupt as stop:
-        _tell(str(stop) or "Stopped.")
+        say(str(stop) or "Stopped.")
         sys.exit(128 + getattr(stop, "signal_number", 2))
-
-
-def _tell(message: str) -> None:
-    with suppress(OSError):  # the terminal may be gone
-        print(printable(message), file=sys.stderr, flush=True)
 
 
 def _dispatch(arguments: list[str]) -> None:

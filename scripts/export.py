@@ -7,7 +7,7 @@ from reacharm.scripts.options import Parser
 
 def main(arguments: list[str]) -> None:
     parser = Parser("export RUN --out FILE.onnx", __doc__)
-    parser.add_argument("run", metavar="RUN", help="A run's folder.")
+    parser.add_run()
     parser.add_argument("--out", metavar="FILE.onnx", required=True, help="Replaced if it exists.")
     parser.add_argument("--force", action="store_true", help="Even if it fails in most episodes.")
     print(export(**parser.given(arguments)))

@@ -9,8 +9,7 @@ from reacharm.scripts.options import Parser
 
 def main(arguments: list[str]) -> None:
     parser = Parser("record RUN", __doc__)
-    parser.add_argument("run", metavar="RUN", help="A run's folder.")
-    parser.add_argument("--env", metavar="ID", help="The run's env again, if its id imports a package.")
+    parser.add_run()
     parser.add_settings("video", RecordOptions.model_fields)
     # Many Gymnasium envs draw with pygame, which would look for a screen and speakers, and complain.
     for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):

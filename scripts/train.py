@@ -1,8 +1,6 @@
-"""Train an arm to reach, then evaluate and film it. Settings left out follow from the arm and agent."""
+"""Train an arm, then evaluate and film it. Settings left out come from a recipe for the task."""
 
-import json
-import sys
-from contextlib import redirect_stdout
+from typing import Any
 
 from reacharm import experiments
 from reacharm.agents.registry import AGENTS
@@ -10,48 +8,74 @@ from reacharm.envs.config import TaskConfig
 from reacharm.experiments.runs.config import RunConfig
 from reacharm.robot.config import ArmConfig
 from reacharm.scripts.cli import run
-from reacharm.scripts.options import Parser
+from reacharm.scripts.options import Parser, Report, default_of, report
+
+_DEFAULTS = {
+    name: default_of(field)
+    for section in (ArmConfig, TaskConfig, RunConfig)
+    for name, field in section.model_fields.items()
+}
+USUAL_HELP = """\
+usage: reacharm train [options]
+
+Train an arm, then evaluate and film it.
+
+  --urdf FILE        A URDF or xacro file, or a bundled arm. {urdf}
+  --task NAME        reach, push, pick, stack or FILE.py:CLASS. {name}
+  --goal KIND        For reach: point, pose or moving. {goal}
+  --control KIND     torque, computed-torque or position. [default: by the arm]
+  --guidance KIND    ik, or none for no inverse kinematics. {guidance}
+  --reward NAME      dense, distance, sparse or FILE.py:NAME. {reward}
+  --randomize        Domain randomisation of masses, friction, delay and more.
+  --env ID           Train on a Gymnasium env instead of an arm.
+  --agent NAME       ddpg, td3, dqn, sb3-sac... or FILE.py:CLASS. [default: ddpg]
+  --steps N          The budget of env steps. [default: by the recipe]
+  --seed N           The same seed gives the same run. {seed}
+  --config FILE.toml Settings and hyperparameters, which flags override.
+  --out RUN          A new folder for the run. [default: runs/ARM]
+  --resume RUN       Go on with a run, to a new total if --steps is given.
+  --help all         Every option, with each agent's hyperparameters.
+
+examples:
+  reacharm train --urdf my_arm.urdf
+  reacharm train --urdf kuka --goal pose --randomize --out runs/kuka
+  reacharm train --task pick --seed 1
+  reacharm train --reward rewards.py:gentle --agent td3"""
 
 
 def main(arguments: list[str]) -> None:
-    parser = Parser("train", __doc__)
-    parser.add_argument(
-        "--out", metavar="RUN", help="A new folder for the run. If left out, one under runs/."
-    )
+    if {"-h", "--help"} & {*arguments} and "all" not in arguments:
+        print(USUAL_HELP.format_map(_DEFAULTS))
+        return
+    parser = Parser("train", f"{__doc__} A recipe may replace the defaults that are shown here.")
+    parser.add_argument("--out", metavar="RUN", help="A new folder for the run. [default: runs/ARM]")
     parser.add_argument("--config", metavar="FILE.toml", help="Settings, which flags override.")
-    parser.add_argument("--agent", metavar="NAME", help=f"One of {', '.join(AGENTS)}. The first if left out.")
     parser.add_argument(
-        "--resume", metavar="RUN", help="Go on with a run, to a new total if --steps is given."
+        "--agent", metavar="NAME", help=f"{', '.join(AGENTS)} or FILE.py:CLASS. [default: ddpg]"
+    )
+    parser.add_argument(
+        "--resume", metavar="RUN", help="Go on with a run, to a new total of --steps if given."
     )
     parser.add_json()
-    parser.add_settings("arm", ArmConfig.model_fields, skip=("joints", "links"))
-    parser.add_argument("--task", metavar="NAME", help=TaskConfig.model_fields["name"].description)
-    parser.add_settings("task", TaskConfig.model_fields, skip=("name", "scales"))
+    parser.add_arm_and_task()
     parser.add_settings("run", RunConfig.model_fields)
     seen = {"name"}
     for name, (model, _) in AGENTS.items():
-        parser.add_settings(
-            f"{name}{'' if len(seen) == 1 else ', besides those above'}", model.model_fields, seen
-        )
+        title = f"{'further ' * (len(seen) > 1)}hyperparameters of {name}"
+        parser.add_settings(title, model.model_fields, skip=seen)
         seen |= model.model_fields.keys()
+    report(_train, parser.given(arguments))
 
-    given = parser.given(arguments)
-    as_json = given.pop("json", False)
-    with redirect_stdout(sys.stderr):  # whatever an env prints is no result
-        if "resume" in given:
-            trained = experiments.resume(given.pop("resume"), **given)
-        else:
-            trained = experiments.train(**given)
+
+def _train(resume: str | None = None, **given: Any) -> Report:
+    trained = experiments.train(**given) if resume is None else experiments.resume(resume, **given)
 
     from reacharm.experiments.evaluation.results import describe
 
-    if as_json:
-        print(json.dumps(trained.result, indent=2))
-    else:
-        pictures = [
-            str(path) for name in ("curves.png", "rollout.mp4") if (path := trained.folder / name).exists()
-        ]
-        print(f"{describe(trained.result)}\nSee {' and '.join(pictures)}.")
+    pictures = [
+        str(path) for name in ("curves.png", "rollout.mp4") if (path := trained.folder / name).exists()
+    ]
+    return trained.result, f"{describe(trained.result)}\nSee {' and '.join(pictures)}."
 
 
 if __name__ == "__main__":

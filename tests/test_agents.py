@@ -24,7 +24,7 @@ from reacharm.agents.q_learning import QLearning
 from reacharm.agents.registry import AGENTS, agent_class
 from reacharm.agents.td3 import TD3
 from reacharm.common.errors import InputError
-from reacharm.common.processor import favours_onednn
+from reacharm.common.machine import favours_onednn
 from reacharm.experiments.exporting.actors import traced_action
 from reacharm.experiments.exporting.tracing import Traced
 from reacharm.experiments.problems.gymnasium_problem import ReplayableEnvs, WellTyped

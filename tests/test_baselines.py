@@ -13,7 +13,8 @@ from reacharm.agents.baselines.config import SB3DDPGConfig
 from reacharm.agents.registry import AGENTS, agent_class
 from reacharm.common.errors import InputError, RunError
 from reacharm.experiments import evaluate, load_policy, train
-from reacharm.experiments.training.monitor import kept_policy, read_metrics
+from reacharm.experiments.recipes.choosing import preset
+from reacharm.experiments.runs.folder import kept_policy, read_metrics
 
 BASELINES = [name for name in AGENTS if name.startswith("sb3-")]
 SPACE, ENVS = Box(-1, 1, (1,)), 8
@@ -92,9 +93,9 @@ def test_divergence_is_named():
 
 @pytest.mark.parametrize("name", BASELINES)
 def test_stock_is_the_librarys_own_defaults(name):
-    stock = dict(AGENTS[name][0].presets["stock"])
-    setup = Setup(SPACE, SPACE, steps=10**6, **stock.pop("run"))
-    config = AGENTS[name][0](**stock)
+    stock = preset("stock", AGENTS[name][0])
+    setup = Setup(SPACE, SPACE, steps=10**6, **stock["run"])
+    config = AGENTS[name][0](**stock["agent"])
     agent = agent_class(config)(config, setup)
     algorithm = getattr(sb3, name.removeprefix("sb3-").upper())
     model, plain = agent.model, algorithm("MlpPolicy", agent.env)

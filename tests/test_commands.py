@@ -21,7 +21,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from reacharm.experiments import load_policy
 from reacharm.experiments.problems.problem import EVALUATION_SEED
-from reacharm.experiments.training.monitor import read_metrics
+from reacharm.experiments.runs.folder import read_metrics
 from reacharm.experiments.training.progress import ProgressBar
 from reacharm.scripts.cli import COMMANDS
 

@@ -20,8 +20,8 @@ from reacharm.experiments.comparison.summary import interquartile_mean
 from reacharm.experiments.evaluation.results import write_csv
 from reacharm.experiments.jobs import timed_run
 from reacharm.experiments.problems.arm_problem import ArmProblem
+from reacharm.experiments.runs.folder import kept_policy, read_metrics
 from reacharm.experiments.runs.plan import make_plan
-from reacharm.experiments.training.monitor import kept_policy, read_metrics
 
 ODD_NAME = "=1+$a_b$ <img src=x> & 50%"
 SMALL = {"steps": 64, "validate_every": 32, "validation_episodes": 2, "evaluation_episodes": 4}

@@ -23,8 +23,7 @@ from run_helpers import ROOT, reacharm
 
 from reacharm.common.settings import Settings
 from reacharm.experiments.jobs import executors
-from reacharm.experiments.recipes import presets
-from reacharm.experiments.runs.plan import make_plan
+from reacharm.experiments.runs.plan import TRAINING_TASK, make_plan
 from reacharm.experiments.video import recording
 from reacharm.experiments.video.film import VideoConfig, record_video
 
@@ -70,7 +69,7 @@ def small_budgets(monkeypatch, tmp_path):
     monkeypatch.setattr(Settings, "parse", classmethod(parse_small))
     monkeypatch.setattr(executors, "run_job", run_job_here)
     monkeypatch.setattr(recording, "record_video", lambda *given: record_video(*given[:-1], THUMBNAIL))
-    monkeypatch.setitem(presets.TRAINING_TASK, "episode_seconds", 0.6)
+    monkeypatch.setitem(TRAINING_TASK, "episode_seconds", 0.6)
     monkeypatch.setattr("reacharm.experiments.exporting.writer.USABLE_SUCCESS", 0)  # no tiny run learns
     monkeypatch.chdir(tmp_path)
     shutil.copy(ROOT / "urdf/arm3.urdf", "my_arm.urdf")

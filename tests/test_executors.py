@@ -90,7 +90,7 @@ def test_a_failure_gives_its_cause_and_stops_no_other_job(folder):
         jobs = ((name, Job.of(work, folder, 1)) for name, work in works.items())
         errors = {name: future.exception() for name, future in as_finished(executor, jobs)}
     assert isinstance(errors["diverges"], JobFailed) and str(errors["diverges"]) == "It diverged."
-    assert "signal 9" in str(errors["is killed"])
+    assert "status -9" in str(errors["is killed"])
     assert errors["works"] is None
 
 

@@ -9,11 +9,10 @@ import pytest
 from run_helpers import ROOT
 
 from reacharm.experiments import evaluate, load_policy, record, resume
-from reacharm.experiments.runs.folder import open_run
+from reacharm.experiments.runs.folder import open_run, read_metrics
 from reacharm.experiments.runs.old_runs import BEFORE_THEY_EXISTED
 from reacharm.experiments.runs.own_code import OwnCode
 from reacharm.experiments.runs.plan import make_plan
-from reacharm.experiments.training.monitor import read_metrics
 
 pytestmark = pytest.mark.usefixtures("one_core")
 

@@ -15,7 +15,7 @@ from reacharm.envs.obstacles import SCENES, Obstacle
 from reacharm.envs.single import ArmEnv
 from reacharm.envs.trajectories import Trajectories
 from reacharm.experiments import load_policy, resume, train
-from reacharm.experiments.training.learning import Learning
+from reacharm.experiments.training.trainer import Trainer
 from reacharm.robot.config import ArmConfig
 from reacharm.robot.loading import load_arm
 from reacharm.robot.simulator import Simulator
@@ -166,15 +166,15 @@ def test_a_loaded_policy_commands_what_the_env_does(tmp_path, no_curves, name):
 def test_a_run_with_options_resumes_exactly_and_on_other_cores(
     tmp_path, no_curves, many_cores, monkeypatch, settings
 ):
-    whole, save = tiny_run(tmp_path / "whole", **settings), Learning._save
+    whole, save = tiny_run(tmp_path / "whole", **settings), Trainer._save
 
-    def save_and_stop(learning):
-        save(learning)
-        if learning.steps >= 60:
+    def save_and_stop(trainer):
+        save(trainer)
+        if trainer.steps >= 60:
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Learning, "_save", save_and_stop)
+        patch.setattr(Trainer, "_save", save_and_stop)
         tiny_run(tmp_path / "broken", **settings, checkpoint_seconds=0)
     resume(tmp_path / "broken", quiet=True, cores=2 if "goal" in settings else 1)
     assert_equal(learned(tmp_path / "broken"), learned(whole))

@@ -13,6 +13,7 @@ from reacharm.common.errors import InputError
 from reacharm.envs.config import TaskConfig
 from reacharm.experiments import train
 from reacharm.experiments.evaluation.evaluate import EvaluateOptions
+from reacharm.experiments.recipes import choosing
 from reacharm.experiments.runs.config import RunConfig
 from reacharm.experiments.runs.folder import open_run
 from reacharm.experiments.runs.own_code import OwnCode
@@ -149,13 +150,12 @@ def test_a_box_may_be_given_corner_by_corner():
     assert reacharm("train", *flags(TINY), *corners.split()).status == 0
 
 
-def test_defaults_then_derived_then_preset_then_file_then_flags(tmp_path, monkeypatch):
-    recipe = {"batch_size": 3, "n_steps": 3, "actor_delay": 3}
-    monkeypatch.setattr(DDPGConfig, "presets", {"recipe": recipe})
-    derived = recipe | {"batch_size": 2, "n_steps": 2, "actor_delay": 2, "replay_size": 2}
-    monkeypatch.setattr(
-        "reacharm.experiments.recipes.presets.for_arm", lambda *_: {"agent": derived, "run": {}}
-    )
+def test_defaults_then_recipes_then_preset_then_file_then_flags(tmp_path, monkeypatch):
+    layers = {"RECIPES": "replay_size = 2\nactor_delay = 2", "PRESETS": "actor_delay = 3\nn_steps = 3"}
+    for folder, values in layers.items():
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "recipe.toml").write_text(f"[[when]]\n[agent]\n{values}")
+        monkeypatch.setattr(choosing, folder, tmp_path / folder)
     file = config_file(tmp_path, "[run]\npreset = 'recipe'\n[agent]\nbatch_size = 4\nn_steps = 4")
     agent = make_plan({"batch_size": 5}, file).config.agent
     assert (agent.replay_size, agent.actor_delay, agent.n_steps, agent.batch_size) == (2, 3, 4, 5)

@@ -81,7 +81,7 @@ def test_the_seed_decides_the_run_whatever_the_cores_and_a_dead_worker(tmp_path,
             workers = set(psutil.Process().children()) - others
             assert len(workers) == 2
             workers.pop().kill()
-        advance(loop)
+        return advance(loop)
 
     with monkeypatch.context() as patched, pytest.raises(MachineError, match=r"(?s)status -9.*--resume"):
         patched.setattr(Loop, "advance", kill_a_worker)

@@ -12,7 +12,7 @@ from run_helpers import PATIENCE, PENDULUM, TINY, assert_refused, learned, reach
 from reacharm.agents.ddpg import DDPG
 from reacharm.common.errors import InputError
 from reacharm.experiments import evaluate, load_policy, resume
-from reacharm.experiments.training.monitor import read_metrics
+from reacharm.experiments.runs.folder import read_metrics
 
 pytestmark = pytest.mark.usefixtures("no_curves", "one_core")
 

@@ -35,9 +35,10 @@ from reacharm.common.state import is_finite, load_state, save_state
 from reacharm.experiments import evaluate, resume
 from reacharm.experiments.problems.arm_problem import ArmProblem
 from reacharm.experiments.runs import folder as run_folder
-from reacharm.experiments.training import learning
+from reacharm.experiments.runs.folder import read_metrics
+from reacharm.experiments.training import trainer
 from reacharm.experiments.training.loop import Loop
-from reacharm.experiments.training.monitor import Monitor, read_metrics
+from reacharm.experiments.training.trainer import Trainer
 
 pytestmark = pytest.mark.usefixtures("no_curves", "one_core")
 cloudpickle.register_pickle_by_value(sys.modules[__name__])  # another process cannot import a test
@@ -65,7 +66,7 @@ def signal_at_step(number, call=31, owner=Loop, method="advance"):
 
 def kill_between_saves():
     """Just after a validation, so that the policy and metrics on disk are ahead of the checkpoint."""
-    before_call(learning, "save_state", 25, partial(send, signal.SIGKILL))
+    before_call(trainer, "save_state", 25, partial(send, signal.SIGKILL))
 
 
 def kill_within_a_save():
@@ -248,7 +249,7 @@ def test_a_resume_that_cannot_be_done_changes_nothing(run):
 
 
 def test_a_baseline_starts_over_but_never_once_finished(tmp_path):
-    interrupt = signal_at_step(signal.SIGINT, 31, Monitor, "watch")
+    interrupt = signal_at_step(signal.SIGINT, 31, Trainer, "_watch")
     stopped = reacharm_apart("train", *flags(BASELINE), "--out", tmp_path, prepare=interrupt)
     assert stopped.status == 130 and "Start it over" in stopped.err
     assert "starts over" in resume_as_told(stopped).err

@@ -16,7 +16,7 @@ import pytest
 from matplotlib.font_manager import get_font
 from run_helpers import PATIENCE
 
-from reacharm.common import memory
+from reacharm.common import machine
 from reacharm.experiments.evaluation.figures import new_figure
 from reacharm.experiments.jobs import job
 from reacharm.experiments.video import fonts
@@ -112,13 +112,13 @@ def test_a_job_runs_for_a_user_with_no_name(tmp_path, monkeypatch):
     ],
 )
 def test_a_containers_limit_counts_as_the_memory(membership, file, tmp_path, monkeypatch):
-    monkeypatch.setattr(memory, "CGROUPS", tmp_path)
-    monkeypatch.setattr(memory, "MEMBERSHIPS", tmp_path / "cgroup")
-    memory.MEMBERSHIPS.write_text(f"3:cpu:/\n{membership}\n")
+    monkeypatch.setattr(machine, "CGROUPS", tmp_path)
+    monkeypatch.setattr(machine, "MEMBERSHIPS", tmp_path / "cgroup")
+    machine.MEMBERSHIPS.write_text(f"3:cpu:/\n{membership}\n")
     (tmp_path / file).parent.mkdir(exist_ok=True)
     for limit, expected in ("12345\n", 12345), ("max\n", psutil.virtual_memory().total):
         (tmp_path / file).write_text(limit)
-        assert memory.usable_memory() == expected
+        assert machine.usable_memory() == expected
 
 
 @pytest.mark.filterwarnings("error:Glyph")

@@ -16,7 +16,7 @@ from reacharm.experiments.tuning.study import open_study
 def test_sooner_is_better_and_so_is_a_nearer_miss():
     def value(*rows):
         names = "seconds", "success_rate", "median_error_m"
-        return objective.judge([dict(zip(names, row, strict=True)) for row in rows], 0.95, 60).value
+        return objective.outcome_of([dict(zip(names, row, strict=True)) for row in rows], 0.95, 60).value
 
     ranked = [
         value((5, 0.9, 0.01), (10, 0.95, 0.01), (15, 0.2, 0.1), (20, 1.0, 0.001)),

@@ -1,49 +1,19 @@
 """The baselines' hyperparameters. It imports no torch.
 
-An idea that our agents share has the same name and units here. The defaults are tuned for the reach task,
-and the preset `stock` is the library's own.
+An idea that our agents share has the same name and units here. The defaults are tuned for reaching.
 """
 
 from fractions import Fraction
 from math import ceil
-from typing import Any, ClassVar, Literal
+from typing import Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from reacharm.agents.config import AgentConfig, DiscreteConfig, NetworkConfig, ReplayConfig
 from reacharm.common.settings import Count
 
-Values = dict[str, Any]
-
-_STOCK: Values = {
-    "discount": 0.99,
-    "final_learning_rate": 1.0,
-    "momentum": 0.9,
-    "weight_decay": 0.0,
-    "fused_adam": False,
-    "run": {"envs": 1},
-}
-_STOCK_OFF_POLICY = _STOCK | {
-    "batch_size": 256,
-    "updates_per_step": 1.0,
-    "warmup_steps": 100,
-    "replay_size": 1_000_000,
-    "n_steps": 1,
-    "target_rate": 0.005,
-}
-# The library adds no noise unless asked, and without any a deterministic actor hardly explores.
-_STOCK_DDPG = _STOCK_OFF_POLICY | {
-    "hidden": (400, 300),
-    "learning_rate": 1e-3,
-    "actor_delay": 1,
-    "noise_scale": 0.1,
-    "noise_spread": 1.0,
-}
-
 
 class BaselineConfig(NetworkConfig):
-    run_defaults: ClassVar[Values] = {"steps": 100_000}
-
     learning_rate: PositiveFloat = 7e-3
     batch_size: int = Field(128, ge=2)
     fused_adam: bool = True
@@ -58,9 +28,6 @@ class OffPolicyBaselineConfig(BaselineConfig, ReplayConfig):
 
 
 class SB3DDPGConfig(OffPolicyBaselineConfig):
-    presets: ClassVar[dict[str, Values]] = {"stock": _STOCK_DDPG}
-    run_defaults: ClassVar[Values] = {"steps": 47_000, "envs": 62}
-
     name: str = "sb3-ddpg"
     discount: float = Field(0.54, ge=0, le=1)
     hidden: tuple[PositiveInt, ...] = (49, 49, 49)
@@ -76,11 +43,6 @@ class SB3DDPGConfig(OffPolicyBaselineConfig):
 
 
 class SB3TD3Config(SB3DDPGConfig):
-    presets: ClassVar[dict[str, Values]] = {
-        "stock": _STOCK_DDPG | {"actor_delay": 2, "smoothing_noise": 0.2, "smoothing_limit": 0.5}
-    }
-    run_defaults: ClassVar[Values] = {"steps": 41_000, "envs": 55}
-
     name: str = "sb3-td3"
     discount: float = Field(0.6, ge=0, le=1)
     hidden: tuple[PositiveInt, ...] = (62, 62, 62)
@@ -93,18 +55,6 @@ class SB3TD3Config(SB3DDPGConfig):
 
 
 class SB3SACConfig(OffPolicyBaselineConfig):
-    presets: ClassVar[dict[str, Values]] = {
-        "stock": _STOCK_OFF_POLICY
-        | {
-            "hidden": (256, 256),
-            "learning_rate": 3e-4,
-            "critics": 2,
-            "initial_temperature": 1.0,
-            "target_entropy": -1.0,
-        }
-    }
-    run_defaults: ClassVar[Values] = {"steps": 41_000, "envs": 57}
-
     name: str = "sb3-sac"
     discount: float = Field(0.63, ge=0, le=1)
     hidden: tuple[PositiveInt, ...] = (56, 56, 56)
@@ -123,22 +73,6 @@ class SB3SACConfig(OffPolicyBaselineConfig):
 
 
 class SB3DQNConfig(OffPolicyBaselineConfig, DiscreteConfig):
-    presets: ClassVar[dict[str, Values]] = {
-        "stock": _STOCK_OFF_POLICY
-        | {
-            "hidden": (64, 64),
-            "learning_rate": 1e-4,
-            "batch_size": 32,
-            "updates_per_step": 0.25,
-            "target_rate": 1.0,
-            "target_interval": 2500,
-            "max_gradient_norm": 10.0,
-            "final_epsilon": 0.05,
-            "exploration_fraction": 0.1,
-        }
-    }
-    run_defaults: ClassVar[Values] = {"steps": 313_000, "envs": 62}
-
     name: str = "sb3-dqn"
     discount: float = Field(0.64, ge=0, le=1)
     hidden: tuple[PositiveInt, ...] = (98, 98)
@@ -157,24 +91,6 @@ class SB3DQNConfig(OffPolicyBaselineConfig, DiscreteConfig):
 
 
 class SB3PPOConfig(BaselineConfig):
-    presets: ClassVar[dict[str, Values]] = {
-        "stock": _STOCK
-        | {
-            "hidden": (64, 64),
-            "learning_rate": 3e-4,
-            "batch_size": 64,
-            "rollout_steps": 2048,
-            "epochs": 10,
-            "gae_lambda": 0.95,
-            "clip_range": 0.2,
-            "entropy_weight": 0.0,
-            "initial_noise": 1.0,
-            "activation": "tanh",
-            "normalise_reward": False,
-        }
-    }
-    run_defaults: ClassVar[Values] = {"steps": 260_000, "envs": 82}
-
     name: str = "sb3-ppo"
     discount: float = Field(0.85, ge=0, le=1)
     hidden: tuple[PositiveInt, ...] = (47, 47, 47)

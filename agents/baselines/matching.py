@@ -3,7 +3,7 @@
 from reacharm.agents.baselines.config import OffPolicyBaselineConfig, SB3DQNConfig
 from reacharm.agents.config import AgentConfig
 from reacharm.agents.registry import AGENTS
-from reacharm.common.processor import favours_onednn
+from reacharm.common.machine import favours_onednn
 
 COUNTERPARTS = {"ddpg": "sb3-ddpg", "td3": "sb3-td3", "dqn": "sb3-dqn"}
 

@@ -10,12 +10,13 @@ from reacharm.agents.agent import Agent
 from reacharm.agents.baselines.config import OffPolicyBaselineConfig
 from reacharm.agents.baselines.matching import COUNTERPARTS, matched
 from reacharm.common.errors import InputError
+from reacharm.common.user_code import load_code
 from reacharm.experiments.runs.folder import RESULT, open_run
 from reacharm.experiments.runs.own_code import OwnCode
 from reacharm.experiments.runs.plan import Plan, make_plan
 
 AgentChoice = str | type[Agent]
-"""A name, NAME:PRESET, or a user's own class."""
+"""A name, NAME:PRESET, or a user's own class or FILE.py:CLASS."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Entry:
 
 
 def from_agent(agent: AgentChoice, settings: Mapping[str, Any]) -> Entry:
-    if not isinstance(agent, str):
+    if not isinstance(agent := load_code(agent), str):
         return Entry(agent.__name__, make_plan({**settings, "agent": agent}))
     name, _, preset = agent.partition(":")
     return Entry(agent, make_plan({**settings, "agent": name, "preset": preset or None}))

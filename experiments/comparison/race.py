@@ -8,18 +8,17 @@ from typing import Any
 
 from pydantic import Field, PositiveFloat
 
-from reacharm.common.errors import InputError
-from reacharm.common.files import write_text
+from reacharm.common.errors import InputError, damaged_if_wrong, say
+from reacharm.common.files import write_json
 from reacharm.common.settings import Count
 from reacharm.experiments.comparison import entries as lineup
 from reacharm.experiments.comparison.entries import AgentChoice, Entry
-from reacharm.experiments.comparison.same_task import check_same, scored_task
+from reacharm.experiments.comparison.same_task import check_same, differences, scored_task
 from reacharm.experiments.jobs.executors import Executor, ExecutorOptions, as_finished, open_executor
 from reacharm.experiments.jobs.job import unpack
-from reacharm.experiments.jobs.timed_run import for_timing, job_for, say, split_settings
+from reacharm.experiments.jobs.timed_run import for_timing, job_for, split_settings
 from reacharm.experiments.runs.config import MAX_EPISODES
 from reacharm.experiments.runs.folder import open_run, sole_writer
-from reacharm.experiments.runs.own_code import OwnCode
 from reacharm.experiments.runs.plan import Plan
 
 PAIRS = ("ddpg", "sb3-ddpg", "dqn", "sb3-dqn")
@@ -29,7 +28,7 @@ TASK_FILE, RESULTS = "task.json", "results.json"
 
 class CompareOptions(ExecutorOptions):
     out: Path = Path("runs/comparison")
-    """The comparison's folder, runs/comparison if left out. Given again, it picks up where it stopped."""
+    """The comparison's folder. Given again, it picks up where it stopped."""
     seeds: int = Field(5, ge=1, le=1000)
     """How many runs of each, with seeds from 0."""
     steps: Count | None = Field(None, ge=1, le=10**10)
@@ -37,11 +36,11 @@ class CompareOptions(ExecutorOptions):
     seconds: PositiveFloat | None = None
     """An equal budget of wall time. If neither budget is given, a minute."""
     matched: bool = False
-    """Give ours the settings, steps and updates of their stable-baselines3 counterparts, with no extras."""
+    """Give ours the hyperparameters and updates of their stable-baselines3 counterparts, with no extras."""
     validate_every: Count | None = Field(None, ge=1)
     """Env steps between checkpoints. If left out, a twentieth of a run's steps."""
     validation_episodes: Count | None = Field(None, ge=1, le=MAX_EPISODES)
-    """Episodes that judge a checkpoint."""
+    """Episodes that validate a checkpoint."""
     evaluation_episodes: Count | None = Field(None, ge=1, le=MAX_EPISODES)
     """Episodes that score a run."""
     video: bool = True
@@ -76,7 +75,7 @@ def compare(
 ) -> Compared:
     """Race agents and config files, beside runs that are already finished, and write the report.
 
-    An agent is a name, NAME:PRESET or a subclass of `Agent`. `settings` are those of `CompareOptions`, the
+    An agent is a name, NAME:PRESET, FILE.py:CLASS or a subclass of `Agent`. `settings` are those of `CompareOptions`, the
     arm and the task. A run that fails is listed under its entry's "failures", and stops no other.
     """
     options, shared = split_settings(CompareOptions, settings)
@@ -97,7 +96,7 @@ def compare(
         folder.mkdir(parents=True, exist_ok=True)
         with sole_writer(folder):
             missing = [run for run in planned if not _is_finished(run)]
-            write_text(folder / TASK_FILE, json.dumps(task, indent=2) + "\n")
+            write_json(folder / TASK_FILE, task)
             say(f"Comparing in {folder}: {len(missing)} of {len(planned)} runs to go.", quiet)
             failures = _train_all(missing, executor, quiet)
 
@@ -116,7 +115,7 @@ def compare(
             }
             conditions = options.budget() | options.model_dump(include={"cores", "matched"})
             results = {"task": task, "conditions": conditions if planned else None, "agents": summaries}
-            write_text(folder / RESULTS, json.dumps(results, indent=2, allow_nan=False) + "\n")
+            write_json(folder / RESULTS, results)
             say("Writing the report.", quiet)
             write_report(folder, results, entries, options.video)
     return Compared(folder, results)
@@ -154,10 +153,8 @@ def _entries(
 
 def _check_folder(folder: Path, tasks: dict[str, dict[str, Any]]) -> None:
     if (path := folder / TASK_FILE).is_file():
-        try:
+        with damaged_if_wrong(path, "so choose another --out"):
             earlier = dict(json.loads(path.read_bytes()))
-        except ValueError, TypeError:
-            raise InputError(f"{path} is damaged. Choose another --out.") from None
         check_same({f"the comparison already in {folder}": earlier} | tasks)
     elif folder.is_file() or any(not path.name.startswith((".lock", ".draft-")) for path in folder.glob("*")):
         raise InputError(f"{folder} already exists and is not a comparison. Choose another --out.")
@@ -167,16 +164,12 @@ def _is_finished(run: _Run) -> bool:
     """A run's folder appears only once it is finished."""
     if not run.folder.exists():
         return False
-    earlier = open_run(run.folder, OwnCode(agent=run.plan.own.agent)).config.tables()
-    for section, values in run.plan.config.tables().items():
-        if section == "arm":  # the task's checksum covers it, wherever its file now lies
-            continue
-        for name in sorted(values.keys() | earlier[section].keys()):
-            if values.get(name) != earlier[section].get(name):
-                raise InputError(
-                    f"{run.folder} was trained with {name} = {earlier[section].get(name)}, "
-                    f"not {values.get(name)}. Choose another --out."
-                )
+    earlier, now = open_run(run.folder, run.plan.own).config.tables(), run.plan.config.tables()
+    for section in ("task", "agent", "run"):  # the task's checksum covers the arm, wherever its file now lies
+        for name, then, value in differences(earlier[section], now[section]):
+            raise InputError(
+                f"{run.folder} was trained with {name} = {then}, not {value}. Choose another --out."
+            )
     return True
 
 

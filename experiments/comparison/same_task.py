@@ -36,9 +36,13 @@ def check_same(tasks: Mapping[str, Mapping[str, Any]]) -> None:
     """`tasks` are `scored_task`s, by whose they are."""
     (first_name, first), *others = tasks.items()
     for name, task in others:
-        for key, value in task.items():
-            if value != first.get(key):
-                raise InputError(
-                    f"Runs scored on different tasks cannot be ranked: {key} is {first.get(key)} for "
-                    f"{first_name} and {value} for {name}."
-                )
+        for key, one, other in differences(first, task):
+            raise InputError(
+                f"Runs scored on different tasks cannot be ranked: {key} is {one} for {first_name} and "
+                f"{other} for {name}."
+            )
+
+
+def differences(one: Mapping[str, Any], other: Mapping[str, Any]) -> list[tuple[str, Any, Any]]:
+    """Each setting that differs, with its two values."""
+    return [(key, one.get(key), other.get(key)) for key in {**one, **other} if one.get(key) != other.get(key)]

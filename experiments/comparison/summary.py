@@ -10,12 +10,11 @@ import numpy as np
 from scipy.stats import trim_mean
 
 from reacharm.common.arrays import Floats
+from reacharm.common.errors import damaged_if_wrong
 from reacharm.experiments.comparison.entries import Entry
 from reacharm.experiments.jobs.timed_run import TIMING
-from reacharm.experiments.problems.runner import damaged_if_wrong
 from reacharm.experiments.runs.config_file import read_toml
-from reacharm.experiments.runs.folder import CONFIG, RESULT, file_in
-from reacharm.experiments.training.monitor import read_metrics
+from reacharm.experiments.runs.folder import CONFIG, RESULT, file_in, read_metrics
 
 RESAMPLES = 2000
 SCORES = ("success_rate", "median_error_m", "median_settle_s", "effort", "jitter")

@@ -5,10 +5,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from reacharm.common.errors import InputError
+from reacharm.common.errors import InputError, damaged_if_wrong
 from reacharm.common.files import check_output, written_whole
 from reacharm.experiments.evaluation.evaluate import evaluate
-from reacharm.experiments.problems.runner import damaged_if_wrong, trained_agent
+from reacharm.experiments.problems.runner import trained_agent
 from reacharm.experiments.runs.folder import RESULT, file_in, open_run
 from reacharm.experiments.runs.own_code import OwnCode
 from reacharm.experiments.training.diagnosis import USABLE_SUCCESS

@@ -7,9 +7,6 @@ This module imports little, because a job's imports count towards its time.
 import io
 import os
 import pickle
-import shutil
-import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -25,7 +22,7 @@ import filelock
 import psutil
 
 from reacharm.common.errors import InputError, RunError
-from reacharm.common.startup import child_environment, collect_garbage_seldom, end_with
+from reacharm.common.workers import run_watched
 
 Work = Callable[[Path, float], None]
 """Takes the folder, and the `time.monotonic()` at which its process started."""
@@ -52,31 +49,24 @@ def run_job(job: Job, cancelled: threading.Event | None = None) -> bytes:
     """The folder as the job left it."""
     cancelled = cancelled or threading.Event()
     with _claim_cores(job.cores, cancelled) as cores, tempfile.TemporaryDirectory() as scratch:
-        folder, log = Path(scratch, "run"), Path(scratch, "log")
-        unpack(job.files, folder)
-        Path(scratch, "work").write_bytes(job.work)
-        arguments = scratch, time.monotonic(), os.getpid(), *cores
-        with log.open("wb") as output:
-            process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, *map(str, arguments)],
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                env=child_environment(),
-                start_new_session=True,  # Ctrl-C is for the parent
-            )
-        with process:
-            try:
-                while process.poll() is None and not cancelled.wait(_POLL_SECONDS):
-                    pass
-            finally:
-                process.kill()
-        if process.returncode < 0:
-            raise JobFailed(f"Its process was killed by signal {-process.returncode}.")
-        if process.returncode:
-            lines = log.read_text(encoding="utf-8", errors="replace").strip().splitlines()
-            raise JobFailed(lines[-1] if lines else f"Its process ended with status {process.returncode}.")
+        unpack(job.files, folder := Path(scratch, "run"))
+
+        def watch(process: psutil.Process) -> None:
+            if cancelled.is_set():
+                raise RunError("Cancelled.")
+            if hasattr(process, "cpu_affinity"):  # macOS cannot pin
+                process.cpu_affinity(cores)  # before the work, so that its threads and workers are pinned too
+
+        try:
+            run_watched(partial(_work, job.work, folder, time.monotonic()), watch, scratch)
+        except Exception as error:
+            is_ours = isinstance(error, InputError | RunError)
+            raise JobFailed(str(error) if is_ours else f"{type(error).__name__}: {error}") from None
         return pack(folder)
+
+
+def _work(work: bytes, folder: Path, started: float) -> None:
+    pickle.loads(work)(folder, started)
 
 
 def pack(folder: Path) -> bytes:
@@ -121,18 +111,3 @@ def _claim_cores(count: int, cancelled: threading.Event) -> Iterator[list[int]]:
                 return
         if cancelled.wait(_POLL_SECONDS):
             raise RunError("Cancelled.")
-
-
-def _work_for_parent(scratch: Path, started: float, parent_id: int, cores: list[int]) -> None:
-    if hasattr(psutil.Process, "cpu_affinity"):  # macOS cannot pin
-        psutil.Process().cpu_affinity(cores)  # first, so that every later thread and process is pinned too
-    collect_garbage_seldom()
-    end_with(parent_id, partial(shutil.rmtree, scratch, ignore_errors=True))
-    try:
-        pickle.loads((scratch / "work").read_bytes())(scratch / "run", started)
-    except (InputError, RunError) as error:
-        sys.exit(str(error))
-
-
-if __name__ == "__main__":
-    _work_for_parent(Path(sys.argv[1]), float(sys.argv[2]), int(sys.argv[3]), [*map(int, sys.argv[4:])])

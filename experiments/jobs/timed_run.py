@@ -1,7 +1,5 @@
 """One run of a race or a search as a job. Its clock starts with its process."""
 
-import json
-import sys
 import tempfile
 from collections.abc import Mapping
 from functools import partial
@@ -9,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from reacharm.common.errors import InputError
-from reacharm.common.files import write_text
-from reacharm.common.processor import processor_name
+from reacharm.common.files import write_json
+from reacharm.common.machine import processor_name
 from reacharm.common.settings import Settings
 from reacharm.common.state import load_state
 from reacharm.envs.config import TaskConfig
@@ -18,10 +16,9 @@ from reacharm.experiments.jobs.job import Job
 from reacharm.experiments.problems.arm_problem import ArmProblem
 from reacharm.experiments.problems.problem import EVALUATION_SEED
 from reacharm.experiments.problems.runner import Runner
-from reacharm.experiments.runs.folder import CHECKPOINT, create_run, open_run
+from reacharm.experiments.runs.folder import CHECKPOINT, create_run, kept_policy, open_run, read_metrics
 from reacharm.experiments.runs.own_code import OwnCode
 from reacharm.experiments.runs.plan import Plan
-from reacharm.experiments.training.monitor import kept_policy, read_metrics
 from reacharm.experiments.training.train import resume
 from reacharm.robot.config import ArmConfig
 from reacharm.robot.inspection import weakness
@@ -45,15 +42,10 @@ def split_settings[Options: Settings](
     return options, {name: value for name, value in given.items() if name in shared}
 
 
-def say(progress: str, quiet: bool) -> None:
-    if not quiet:
-        print(progress, file=sys.stderr, flush=True)
-
-
 def for_timing(plan: Plan, **values: Any) -> Plan:
     """The plan with nothing in it that costs time but learning, and then with `values` in `[run]`."""
     if plan.arm is None:
-        raise InputError(f"Runs are timed on the reach task only, not on {plan.config.run.env}.")
+        raise InputError(f"Runs are timed on an arm's task only, not on {plan.config.run.env}.")
     if problem := weakness(plan.arm):
         raise InputError(problem)
     every = max(values.get("steps", plan.config.run.steps) // VALIDATIONS, 1)
@@ -70,16 +62,12 @@ def job_for(plan: Plan) -> Job:
 
 def _train_and_time(own: OwnCode, folder: Path, started: float) -> None:
     resume(folder, quiet=True, started=started, **own.parts)
-    (folder / CHECKPOINT).unlink(missing_ok=True)  # the replay, which would be most of what travels back
+    (folder / CHECKPOINT).unlink(missing_ok=True)  # the replay buffer, which is most of what travels back
     plan = open_run(folder, own)
     if plan.config.run.keep_policies:
         row = first_to_reach_target(folder, plan)
-        timing = {
-            "seconds_to_95": row and row["seconds"],
-            "steps_to_95": row and int(row["steps"]),
-            "processor": processor_name(),
-        }
-        write_text(folder / TIMING, json.dumps(timing, indent=2) + "\n")
+        times = {"seconds_to_95": row and row["seconds"], "steps_to_95": row and int(row["steps"])}
+        write_json(folder / TIMING, times | {"processor": processor_name()})
 
 
 def first_to_reach_target(folder: Path, plan: Plan) -> dict[str, float] | None:

@@ -11,7 +11,7 @@ from gymnasium import Space
 
 from reacharm.agents.agent import Agent, Setup
 from reacharm.agents.registry import agent_class
-from reacharm.common.errors import InputError, RunError
+from reacharm.common.errors import InputError, damaged_if_wrong
 from reacharm.common.state import is_finite, load_state
 from reacharm.common.workers import Host, hosts, usable_cores
 from reacharm.experiments.classical import Classical
@@ -65,22 +65,11 @@ def trained_agent(folder: Path, plan: Plan, observations: Space[Any], actions: S
         )
     weights = load_state(path)
     agent = _build_agent(plan, Setup(observations, actions))
-    with damaged_if_wrong(path):
+    with damaged_if_wrong(path, "or belongs to another config"):
         if not is_finite(weights):
             raise ValueError("it holds a NaN or an infinity")
         agent.set_policy(weights)
     return agent
-
-
-@contextmanager
-def damaged_if_wrong(path: Path) -> Iterator[None]:
-    """Blame `path` if what was read from it lacks a part or has the wrong shape."""
-    try:
-        yield
-    except InputError, RunError:
-        raise
-    except (LookupError, TypeError, AttributeError, ValueError, OverflowError, RuntimeError) as error:
-        raise InputError(f"{path} is damaged, or belongs to another config: {error!r}") from None
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from pydantic import Field, PositiveFloat
 
 from reacharm.agents.config import AgentConfig
@@ -13,20 +14,21 @@ from reacharm.envs.config import TaskConfig
 from reacharm.robot.config import ArmConfig
 
 MAX_EPISODES = 100_000
+SECTIONS = ("arm", "task", "agent", "run")
 
 Tables = dict[str, dict[str, Any]]
 """Settings by section, as in a TOML file."""
 
 
 class RunConfig(Settings):
-    """How long to train, on what, and how to judge it."""
+    """How long to train, on what, and how to validate it."""
 
     env: str | None = None
-    """Train on this Gymnasium env instead of an arm."""
+    """Train on this Gymnasium env instead of an arm: an id, PACKAGE:ID, or FILE.py:FUNCTION."""
     preset: str | None = None
     """classic: ddpg or dqn as the literature has it, on the plain task. stock: a baseline's own defaults."""
     steps: Count = Field(160_000, ge=1, le=10**10)
-    """The budget of env steps. If left out, it follows from the arm and the agent."""
+    """The budget of env steps, which most recipes set."""
     seconds: PositiveFloat | None = None
     """Stop after this much wall time, validation left out. Schedules still count steps."""
     stop_at_success: float | None = Field(None, gt=0, le=1)
@@ -48,7 +50,7 @@ class RunConfig(Settings):
     validate_every: Count = Field(10_000, ge=1)
     """Env steps between validations."""
     validation_episodes: Count = Field(512, ge=1, le=MAX_EPISODES)
-    """Episodes that judge a checkpoint. A poor one is dropped after fewer."""
+    """Episodes that validate a checkpoint. A poor one is dropped after fewer."""
     evaluation_episodes: Count = Field(1000, ge=1, le=MAX_EPISODES)
     """Episodes that score the finished run."""
     max_jitter: PositiveFloat | None = None
@@ -84,6 +86,22 @@ class Config:
         guidance = "no" if self.task.guidance == "none" else self.task.guidance
         parts = self.agent.name, f"{self.task.control} control", f"{guidance} guidance"
         return " · ".join([*parts, *extras_of(self.task.model_dump(exclude_none=True))])
+
+
+def merge(lower: Tables, upper: Tables) -> Tables:
+    """`upper` wins, key by key, however deep the tables go."""
+    return {name: _merge(lower.get(name, {}), upper.get(name, {})) for name in SECTIONS}
+
+
+def _merge(lower: Any, upper: Any) -> Any:
+    if isinstance(lower, dict) and isinstance(upper, dict):
+        return lower | {key: _merge(lower.get(key), value) for key, value in upper.items()}
+    return upper
+
+
+def same(one: Any, other: Any) -> bool:
+    """Whether two values of a setting are equal, be they lists, tuples or arrays."""
+    return np.array_equal(np.array(one, object), np.array(other, object))
 
 
 def extras_of(task: Mapping[str, Any]) -> list[str]:

@@ -1,23 +1,23 @@
 """A run: one folder that holds all that is needed to evaluate, film and resume it, on any machine."""
 
+import csv
+import io
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from itertools import chain, count
 from pathlib import Path
 
-import filelock
 import tomli_w
 
-from reacharm.common.errors import InputError, MachineError
-from reacharm.common.files import drafts, remove_drafts, write_text
-from reacharm.common.user_code import name_of
+from reacharm.common.errors import InputError, MachineError, damaged_if_wrong
+from reacharm.common.files import drafts, locked, write_text
 from reacharm.envs.config import TaskConfig
 from reacharm.experiments.runs.config import Config, RunConfig
-from reacharm.experiments.runs.config_file import read_toml
+from reacharm.experiments.runs.config_file import by_flag, read_toml
 from reacharm.experiments.runs.old_runs import with_missing_settings
 from reacharm.experiments.runs.own_code import OwnCode
 from reacharm.experiments.runs.plan import Plan, agent_model
@@ -88,7 +88,7 @@ def open_run(folder: Path, own: OwnCode) -> Plan:
         cause = f"it has no {CONFIG}" if folder.is_dir() else "there is no such folder"
         raise InputError(f"{folder} is not a run: {cause}.")
     tables = read_toml(path)
-    with _blaming(path):
+    with damaged_if_wrong(path):
         run_format = tables["record"]["format"]
         if type(run_format) is not int or run_format < 1:
             raise InputError(f"there is no format {run_format!r}.")
@@ -96,21 +96,40 @@ def open_run(folder: Path, own: OwnCode) -> Plan:
         raise InputError(
             f"{folder} has format {run_format}, and this reacharm reads up to {FORMAT}; upgrade it."
         )
-    with _blaming(path):
-        name = tables["agent"]["name"]
-    _require_same("agent", own.agent, name)
-    model = agent_model(name, own)
-    with _blaming(path):
+    with damaged_if_wrong(path):
+        recorded, agent_name = by_flag(tables), tables["agent"]["name"]
+    for kind, name in own.names.items():  # a run goes on with the code that it began with
+        if name != recorded.get(kind):
+            raise InputError(
+                f"This run's {kind} is {recorded.get(kind, 'not set')}, so it cannot take {name}."
+            )
+    model = agent_model(agent_name, own)
+    with damaged_if_wrong(path):
         tables = with_missing_settings(tables, model)
         run, agent = RunConfig.parse(tables["run"], "run"), model.parse(tables["agent"], "agent")
         config = Config(None, None, agent, run)
         if run.env is None:
             task = TaskConfig.parse(tables["task"] | {"scales": tables["record"]["scales"]}, "task")
             config = Config(ArmConfig.parse(tables["arm"], "arm"), task, agent, run)
-    _require_same("task", own.task, config.task and config.task.name)
-    _require_same("reward", own.reward, config.task and config.task.reward)
-    _require_same("env", own.env, run.env)
-    return Plan(config, open_arm(folder), own, arm_folder=folder) if config.arm else Plan(config, None, own)
+    return Plan(config, open_arm(folder), own, folder) if config.arm else Plan(config, None, own)
+
+
+def write_metrics(folder: Path, rows: Sequence[Mapping[str, float]]) -> None:
+    text = io.StringIO()
+    csv.writer(text).writerows([rows[-1].keys(), *([row[name] for name in rows[-1]] for row in rows)])
+    write_text(folder / METRICS, text.getvalue())
+
+
+def read_metrics(folder: Path) -> list[dict[str, float]]:
+    """A row for each validation."""
+    path = file_in(folder, METRICS)
+    with damaged_if_wrong(path), path.open(newline="", encoding="utf-8") as file:
+        return [{name: float(value) for name, value in row.items()} for row in csv.DictReader(file)]
+
+
+def kept_policy(folder: Path, steps: int) -> Path:
+    """Where `keep_policies` puts the policy that was validated after this many steps."""
+    return file_in(folder, f"policies/{steps}.safetensors")
 
 
 def file_in(folder: Path, name: str) -> Path:
@@ -124,14 +143,10 @@ def file_in(folder: Path, name: str) -> Path:
 
 @contextmanager
 def sole_writer(folder: Path) -> Iterator[None]:
-    """The system frees this lock when the process ends, however it ends."""
-    try:
-        lock = filelock.FileLock(file_in(folder, _LOCK)).acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(f"Another process is training {folder}.") from None
-    with lock:
+    with locked(file_in(folder, _LOCK), f"Another process is training {folder}."):
         for name in (_PENDING, CONFIG, POLICY, CHECKPOINT, METRICS, RESULT, CURVES, VIDEO):
-            remove_drafts(folder / name)
+            for draft in drafts(folder / name):
+                shutil.rmtree(draft, ignore_errors=True)
         yield
 
 
@@ -169,22 +184,3 @@ def _require_empty(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(entry.name not in ours for entry in folder.iterdir())):
         hint = f", or continue it with --resume {folder}" if (folder / CONFIG).exists() else ""
         raise InputError(f"{folder} already exists and is not empty. Choose another --out{hint}.")
-
-
-def _require_same(part: str, own: object, recorded: object) -> None:
-    """A run goes on with the code that it began with."""
-    name = name_of(own) if callable(own) else own
-    if own is not None and name != recorded:
-        raise InputError(f"This run's {part} is {recorded or 'not set'}, so it cannot take {name}.")
-
-
-@contextmanager
-def _blaming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path} is damaged: {error}") from None
-    except KeyError as error:
-        raise InputError(f"{path} is damaged: it lacks {error}.") from None
-    except TypeError:
-        raise InputError(f"{path} is damaged: a value stands where a table belongs.") from None

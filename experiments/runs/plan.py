@@ -1,4 +1,4 @@
-"""From what a user gave to a complete, valid run: defaults < derived from the arm < preset < file < flags."""
+"""From what a user gave to a complete, valid run: defaults < recipes < preset < file < flags."""
 
 import os
 from collections.abc import Mapping
@@ -10,13 +10,13 @@ from reacharm.agents.config import AgentConfig
 from reacharm.agents.registry import AGENTS
 from reacharm.common.errors import InputError, unknown_name
 from reacharm.common.settings import Settings
-from reacharm.common.user_code import name_of
+from reacharm.common.user_code import CUSTOM
 from reacharm.envs.arguments import Definition, define
 from reacharm.envs.config import TaskConfig
 from reacharm.envs.tasks import find_task
-from reacharm.experiments.recipes import presets
-from reacharm.experiments.runs.config import Config, RunConfig, Tables
-from reacharm.experiments.runs.config_file import SECTIONS, read_config_file
+from reacharm.experiments.recipes import choosing
+from reacharm.experiments.runs.config import SECTIONS, Config, RunConfig, Tables, merge, same
+from reacharm.experiments.runs.config_file import check_fits_run, code_in, for_agent, read_config_file
 from reacharm.experiments.runs.old_runs import with_missing_settings
 from reacharm.experiments.runs.own_code import OwnCode
 from reacharm.robot.arm import Arm
@@ -25,6 +25,8 @@ from reacharm.robot.loading import open_arm
 from reacharm.robot.loading.storage import NOTES_FILE
 
 FIXED_SECTIONS: dict[str, type[Settings]] = {"arm": ArmConfig, "task": TaskConfig, "run": RunConfig}
+TRAINING_TASK = {"terminate_on_success": False, "frame": "task"}
+"""An episode that goes on after arrival teaches holding."""
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,12 @@ class Plan:
     config: Config
     arm: Arm | None
     own: OwnCode
-    changed: frozenset[str] = frozenset()
-    """The settings of [agent] and [run] that the user moved from what they would have been."""
     arm_folder: Path | None = None
     """The run that the arm was read from, if any."""
+    changed: frozenset[str] = frozenset()
+    """The settings of [agent] and [run] that the user moved from what they would have been."""
+    recipes: tuple[str, ...] = ()
+    """The names of those that a new run's settings came from."""
 
     @property
     def definition(self) -> Definition:
@@ -50,94 +54,96 @@ class Plan:
 
 
 def make_plan(settings: Mapping[str, Any], file: str | Path | None = None) -> Plan:
-    """`settings` are named as the flags are. `reward`, `agent` and `env` may be a user's own code."""
-    flat = {name: os.fspath(value) if isinstance(value, Path) else value for name, value in settings.items()}
-    code: dict[str, Any] = {
-        name: flat[name] for name in ("task", "reward", "agent", "env") if callable(flat.get(name))
-    }
-    flat |= {name: name_of(value) for name, value in code.items()}
-    from_file = read_config_file(Path(file), flat) if file is not None else {}
-    for name, rival in (("target", "target_box"), ("target_box", "target")):
-        if flat.get(name) is not None:
-            from_file.get("task", {}).pop(rival, None)
-    is_of_a_run, arm_folder = "record" in from_file, None
-    if file is not None and is_of_a_run and (Path(file).parent / NOTES_FILE).exists():
-        arm_folder = Path(file).parent
-        # The policy's units go with the arm, unless a flag changes the task that they were derived for.
-        if all(value is None for value in TaskConfig.known(flat).values()):
-            from_file.setdefault("task", {})["scales"] = from_file["record"].get("scales")
-    given = merge(from_file, _into_sections(flat))
-    own = OwnCode(
-        code.get("reward"), code.get("agent"), code.get("env", given["run"].get("env")), code.get("task")
-    )
-
-    name = given["agent"].setdefault("name", "ddpg")
+    """`settings` are named as the flags are, and may hold a user's own code."""
+    flags = {name: os.fspath(each) if isinstance(each, Path) else each for name, each in settings.items()}
+    flags = {name: value for name, value in flags.items() if value is not None}
+    path = Path(file or "")
+    from_file = read_config_file(path) if file is not None else {}
+    own, flags = OwnCode.split(code_in(from_file, path) | flags)
+    flags |= own.names
+    name = flags.get("agent", from_file.get("agent", {}).get("name", "ddpg"))
     model = agent_model(name, own)
+
+    arm_folder, is_of_a_run = saved_arm(from_file, path), "record" in from_file
     if is_of_a_run:
-        given = with_missing_settings(given, model)
-    run = RunConfig.parse(given["run"], "run")
+        check_fits_run(path, from_file, flags)
+        # The policy's units go with the arm, unless a flag changes the task that they were derived for.
+        if arm_folder and not TaskConfig.known(flags):
+            from_file.setdefault("task", {})["scales"] = from_file["record"].get("scales")
+        from_file = with_missing_settings(from_file, model)
+    given = _overridden(for_agent(from_file, model), flags | {"agent": name})
     _refuse_other_agents_settings(given["agent"], model)
-    if "steps" in given["run"]:
-        given["run"].setdefault("stop_when_solved", False)
-    preset = presets.preset(run.preset, model, on_arm=run.env is None)
+    run = RunConfig.parse(given["run"], "run")
+    preset = {} if run.preset is None else choosing.preset(run.preset, model)
     chosen = merge(preset, given)
 
     arm = arm_config = task = None
     if run.env is None:
-        task = TaskConfig.parse(presets.TRAINING_TASK | chosen["task"], "task")
+        task = TaskConfig.parse(TRAINING_TASK | chosen["task"], "task")
         arm_config = ArmConfig.parse({"urdf": find_task(task, own.task).default_arm} | chosen["arm"], "arm")
+        arm_folder = arm_folder or run_named_by(arm_config)
         definition = define(open_arm(arm_folder) if arm_folder else dict(arm_config), task, own.task)
         arm, task = definition.arm, definition.config
-        derived = presets.for_arm(definition.controller(), model)
+        recipes, derived = choosing.for_arm(definition.controller(), model)
     else:
         for setting in [*given["arm"], *given["task"]]:
             raise InputError(f"{setting} is a setting of an arm's task, which {run.env} would ignore.")
-        derived = merge(presets.for_gymnasium(model), {"run": {"video": False, "stop_when_solved": False}})
-    derived["agent"] = model.known(derived["agent"])
+        recipes, derived = choosing.matching({"task": "gymnasium"}, model)
     if chosen["agent"].get("critic_sees_next_state"):
         derived["agent"]["n_steps"] = 1
     final = given if is_of_a_run else merge(derived, chosen)  # a run's config leaves nothing to derive
     agent, run = model.parse(final["agent"], "agent"), RunConfig.parse(final["run"], "run")
     usual = merge(derived, preset)
     changed = _changed(agent, usual["agent"]) | _changed(run, usual["run"])
-    return Plan(Config(arm_config, task, agent, run), arm, own, changed, arm_folder)
+    config = Config(arm_config, task, agent, run)
+    return Plan(config, arm, own, arm_folder, changed, () if is_of_a_run else recipes)
 
 
 def agent_model(name: Any, own: OwnCode) -> type[AgentConfig]:
     if own.agent is not None:
         return own.agent.Config
-    if str(name).startswith("custom:"):
-        raise InputError(f"The agent {name!r} is someone's own; pass its class as agent= in Python.")
+    if str(name).startswith(CUSTOM):
+        raise InputError(
+            f"The agent {name!r} is someone's own code. If you trust it, give it again: "
+            "--agent FILE.py:CLASS, or agent= in Python."
+        )
     if not isinstance(name, str) or name not in AGENTS:
         raise InputError(unknown_name("agent", str(name), AGENTS))
     return AGENTS[name][0]
 
 
-def merge(lower: Tables, upper: Tables) -> Tables:
-    """`upper` wins, key by key, however deep the tables go."""
-    return {name: _merge(lower.get(name, {}), upper.get(name, {})) for name in SECTIONS}
+def saved_arm(tables: Tables, path: Path) -> Path | None:
+    """The folder of the arm that is saved beside a run's config, whose `[arm]` is then only a record."""
+    return path.parent if "record" in tables and (path.parent / NOTES_FILE).exists() else None
 
 
-def _merge(lower: Any, upper: Any) -> Any:
-    if isinstance(lower, dict) and isinstance(upper, dict):
-        return lower | {key: _merge(lower.get(key), value) for key, value in upper.items()}
-    return upper
+def run_named_by(arm: ArmConfig) -> Path | None:
+    """`urdf` may be a run's folder, for the arm that is saved in it."""
+    if not Path(arm.urdf, NOTES_FILE).exists():
+        return None
+    for setting in sorted(arm.model_dump(exclude_defaults=True).keys() - {"urdf"}):
+        raise InputError(f"The arm in {arm.urdf} is prepared already, so {setting} would be ignored.")
+    return Path(arm.urdf)
 
 
-def _into_sections(flat: Mapping[str, Any]) -> Tables:
-    tables: Tables = {name: {} for name in SECTIONS}
-    for name, value in flat.items():
+def _overridden(from_file: Tables, flags: Mapping[str, Any]) -> Tables:
+    for name, rival in (("target", "target_box"), ("target_box", "target")):
+        if name in flags:
+            from_file["task"].pop(rival, None)
+    from_flags: Tables = {name: {} for name in SECTIONS}
+    for name, value in flags.items():
         owners = (section for section, model in FIXED_SECTIONS.items() if name in model.model_fields)
-        if value is not None and name == "task":
-            tables["task"]["name"] = value
-        elif value is not None:
-            tables[next(owners, "agent")]["name" if name == "agent" else name] = value
-    return tables
+        section, key = (name, "name") if name in ("task", "agent") else (next(owners, "agent"), name)
+        from_flags[section][key] = value
+    given = merge(from_file, from_flags)
+    if "steps" in given["run"]:
+        given["run"].setdefault("stop_when_solved", False)
+    return given
 
 
 def _changed(section: Settings, usual: Mapping[str, Any]) -> frozenset[str]:
-    fields = type(section).model_fields
-    return frozenset(name for name, value in section if value != usual.get(name, fields[name].default))
+    usual = {name: field.default for name, field in type(section).model_fields.items()} | dict(usual)
+    return frozenset(name for name, value in section if not same(value, usual[name]))
 
 
 def _refuse_other_agents_settings(values: Mapping[str, Any], model: type[AgentConfig]) -> None:

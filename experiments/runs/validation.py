@@ -7,7 +7,7 @@ from gymnasium.spaces import Box, flatdim
 
 from reacharm.agents.config import OffPolicyConfig, QLearningConfig
 from reacharm.common.errors import InputError
-from reacharm.common.memory import usable_memory
+from reacharm.common.machine import usable_memory
 from reacharm.experiments.problems.problem import Problem
 from reacharm.experiments.runs.plan import Plan
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from reacharm.experiments.recipes import presets
+from reacharm.experiments.recipes import choosing
 from reacharm.experiments.runs.config import RunConfig
 from reacharm.experiments.runs.plan import Plan
 
@@ -22,7 +22,8 @@ def diagnose(plan: Plan, result: Mapping[str, Any], rows: Sequence[Mapping[str, 
 def _likely_cause(plan: Plan, result: Mapping[str, Any], rows: Sequence[Mapping[str, float]]) -> str:
     agent, task, steps = plan.config.agent, plan.config.task, int(rows[-1]["steps"])
     assert task is not None and plan.arm is not None
-    usual = presets.for_arm(plan.definition.controller(), type(agent))["run"].get("steps", RunConfig().steps)
+    recipes = choosing.for_arm(plan.definition.controller(), type(agent))
+    usual = recipes.tables["run"].get("steps", RunConfig().steps)
     errors = [row["median_error_m"] for row in rows]
     halfway = errors[len(errors) // 2]
     tuned = sorted(agent.known(dict.fromkeys(plan.changed)).keys() - {"name"})
@@ -42,7 +43,7 @@ def _likely_cause(plan: Plan, result: Mapping[str, Any], rows: Sequence[Mapping[
             task.control == "torque" and plan.arm.joint_count > 3
         ),
         "the task is much harder with no guidance; try guidance ik": task.guidance == "none",
-        "the arm varies too widely; try narrower ranges": task.vary,
+        "the domain randomisation is too wide; try narrower ranges": task.vary,
         f"the arm touches something in {result['contact_rate']:.0%} of episodes; see reacharm inspect": (
             result["contact_rate"] >= USABLE_SUCCESS
         ),

@@ -12,8 +12,8 @@ class Loop:
         self.agent, self._envs, self.steps = agent, envs, 0
         self._observations, _ = envs.reset(seed=agent.setup.env_seeds)
 
-    def advance(self) -> None:
-        """Step every env once. The agent learns from earlier steps while the workers simulate this one."""
+    def advance(self) -> int:
+        """Step every env once, and give the steps so far. The agent learns while the workers simulate."""
         actions = self.agent.explore(self._observations, self.steps)
         if not np.isfinite(actions).all():
             raise RunError(f"The actions diverged at step {self.steps:,}; try a lower learning_rate.")
@@ -25,6 +25,7 @@ class Loop:
         self.agent.remember(Transitions(self._observations, actions, rewards, *outcome))
         self._observations = observations
         self.steps += len(observations)
+        return self.steps
 
     def get_state(self) -> State:
         parts = {"agent": self.agent.get_state(), "envs": self._envs.get_state()}

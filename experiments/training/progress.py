@@ -7,7 +7,7 @@ from contextlib import suppress
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from reacharm.common.errors import printable
+from reacharm.common.errors import say
 
 
 class ProgressBar:
@@ -30,17 +30,14 @@ class ProgressBar:
     def show(self, row: Mapping[str, float]) -> None:
         """`row` is a line of metrics.csv."""
         text = f"return {row['episode_return']:.1f}"
-        if "success_rate" in row:
+        if "median_error_m" in row:
             text = f"success {row['success_rate']:.1%}, error {1000 * row['median_error_m']:.1f} mm"
+        elif "success_rate" in row:
+            text = f"success {row['success_rate']:.1%}, {text}"
         if self._live:
             self._progress.update(self._task, description=text)
         else:
-            self.say(f"{row['steps']:>10,} steps {row['seconds']:>6.1f} s  {text}")
-
-    def say(self, message: str) -> None:
-        if not self._quiet:
-            with suppress(OSError):  # a log that is closed or full is no reason to lose the run
-                print(printable(message), file=sys.stderr, flush=True)
+            say(f"{row['steps']:>10,} steps {row['seconds']:>6.1f} s  {text}", self._quiet)
 
     def close(self) -> None:
         if self._live:

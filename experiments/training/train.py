@@ -5,36 +5,30 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from reacharm.agents.agent import HasOwnLoop
-from reacharm.common.errors import InputError, MachineError, RunError
+from reacharm.common.errors import InputError, MachineError, RunError, say
+from reacharm.common.files import write_json
+from reacharm.common.state import save_state
 from reacharm.experiments.evaluation.evaluate import evaluate
+from reacharm.experiments.problems.arm_problem import ArmProblem
 from reacharm.experiments.problems.runner import Runner, trained_agent
-from reacharm.experiments.runs.folder import (
-    CHECKPOINT,
-    CONFIG,
-    POLICY,
-    RESULT,
-    create_run,
-    discard_if_untrained,
-    file_in,
-    open_run,
-    sole_writer,
-    write_config,
-)
+from reacharm.experiments.runs import folder as runs
+from reacharm.experiments.runs.config import Config
+from reacharm.experiments.runs.folder import CHECKPOINT, CONFIG, CURVES, POLICY, RESULT, VIDEO
 from reacharm.experiments.runs.own_code import OwnCode
 from reacharm.experiments.runs.plan import Plan, make_plan
 from reacharm.experiments.training.diagnosis import diagnose
-from reacharm.experiments.training.finishing import finish
 from reacharm.experiments.training.interrupts import Interrupted, deferred_signals, raised_signals
-from reacharm.experiments.training.learning import Learning
-from reacharm.experiments.training.monitor import Monitor
 from reacharm.experiments.training.progress import ProgressBar
+from reacharm.experiments.training.trainer import Trainer
 from reacharm.robot.inspection import tip_advice, weakness
 from reacharm.robot.loading import open_arm
 
+FILMED_EPISODES = 3
 MACHINE_SETTINGS = ("cores", "device")
 """What a run that has moved to another machine may change, for one resume."""
 _NO_EARLY_STOP = {"stop_when_solved": False, "stop_at_success": None, "seconds": None}
@@ -53,20 +47,20 @@ def train(
     """Train, evaluate and film a new run in the folder `out`.
 
     `config` is a TOML file, and `settings`, which override it, are named as the command's flags are.
-    `reward` may be a function, `agent` a subclass of `Agent`, and `env` a function that makes an env.
+    `task`, `reward`, `agent` and `env` may be your own code, given as it is or as "FILE.py:NAME".
     """
     started = time.monotonic()
     plan = make_plan(settings, config)
     if plan.arm is not None and (problem := weakness(plan.arm)):
         raise InputError(problem)
-    folder = create_run(plan, out)
+    folder = runs.create_run(plan, out)
     try:
         # On the arm as saved, which is what a resume will read: saving rounds its angles.
         plan = replace(plan, arm=plan.arm and open_arm(folder))
-        with sole_writer(folder), Runner.for_training(plan) as runner:
-            return _run(folder, plan, runner, quiet, started)
+        with runs.sole_writer(folder):
+            return _run(folder, plan, quiet, started)
     except Exception:
-        discard_if_untrained(folder)
+        runs.discard_if_untrained(folder)
         raise
 
 
@@ -75,82 +69,101 @@ def resume(
 ) -> Trained:
     """Go on from a run's last checkpoint, to a new total of `steps` if given.
 
-    A run that used your own `reward`, `agent` or `env` needs it again here. `cores` and `device` may change.
+    A run that used your own code needs it again here. `cores` and `device` may change.
     `started` is the `time.monotonic()` from which its seconds count, if that is earlier than this call.
     """
     started, folder = started or time.monotonic(), Path(run)
     machine = {name: given.pop(name) for name in MACHINE_SETTINGS if name in given}
-    saved = open_run(folder, OwnCode.of(given))
+    saved = runs.open_run(folder, OwnCode.of(given))
     plan = saved if steps is None else saved.with_run(steps=steps, **_NO_EARLY_STOP)
     extension = plan if plan.config != saved.config else None
     plan = plan.with_run(**machine)
 
-    with sole_writer(folder):
+    with runs.sole_writer(folder):
         # Shared without its checkpoint.
-        if (folder / RESULT).exists() and not file_in(folder, CHECKPOINT).exists():
+        if (folder / RESULT).exists() and not runs.file_in(folder, CHECKPOINT).exists():
             if extension is not None:
-                raise InputError(f"{folder} has no {CHECKPOINT}, so it cannot be extended. {_anew(folder)}")
-            with closing(ProgressBar(1, quiet)) as bar:
-                bar.say(f"{folder} has finished training.")
+                raise _cannot_extend(folder, f"has no {CHECKPOINT}")
+            say(f"{folder} has finished training.", quiet)
             return Trained(folder, evaluate(folder, **plan.own.parts))
-        with Runner.for_training(plan) as runner:
-            return _run(folder, plan, runner, quiet, started, extension)
+        return _run(folder, plan, quiet, started, extension)
 
 
-def _run(
-    folder: Path, plan: Plan, runner: Runner, quiet: bool, started: float, extension: Plan | None = None
-) -> Trained:
-    run, command = plan.config.run, _resume_command(folder, plan)
-    with _saying_what_is_kept(folder, command):
+def _run(folder: Path, plan: Plan, quiet: bool, started: float, extension: Plan | None = None) -> Trained:
+    command = _resume_command(folder, plan)
+    with Runner.for_training(plan) as runner, _saying_what_is_kept(folder, command):
         with (
             deferred_signals() as signals,
-            closing(ProgressBar(run.steps, quiet)) as bar,
-            closing(Monitor(folder, run, runner.problem, bar, started)) as monitor,
+            closing(ProgressBar(plan.config.run.steps, quiet)) as bar,
+            closing(Trainer(folder, plan.config, runner, bar, started)) as trainer,
         ):
-            learning = Learning(folder, plan.config, runner, monitor)
             if extension is not None:
-                _extend(folder, extension, runner, learning)
-            bar.advance_to(learning.steps)
-            for line in _announcement(folder, plan, learning):
-                bar.say(line)
-            if not learning.is_done:
-                _protect_saved_policy(folder, plan, runner, monitor)
-            learning.run(run.checkpoint_seconds, signals)
+                _extend(folder, extension, runner, trainer)
+            bar.advance_to(trainer.steps)
+            for line in _announcement(folder, plan, trainer):
+                say(line, quiet)
+            if not trainer.is_done:
+                # A saved policy may be better than the checkpoint's, if there is one at all.
+                with suppress(InputError):  # there is none, or it is damaged
+                    setup = runner.agent.setup
+                    trainer.protect(trained_agent(folder, plan, setup.observation_space, setup.action_space))
+                trainer.train(signals)
         if signals and (folder / CHECKPOINT).exists():
-            raise Interrupted(f"Saved at step {learning.steps:,}. Go on with: {command}", signals[0])
+            raise Interrupted(f"Saved at step {trainer.steps:,}. Go on with: {command}", signals[0])
         if signals:
             raise Interrupted(f"A baseline cannot go on midway. Start it over with: {command}", signals[0])
         with raised_signals(f"Training is done and saved. For the result and pictures: {command}"):
-            result = finish(folder, plan.config, runner, monitor)
-    if warning := diagnose(plan, result, monitor.rows):
-        bar.say(f"warning: {warning}")
+            result = _finish(folder, plan.config, runner, trainer)
+    if warning := diagnose(plan, result, trainer.rows):
+        say(f"warning: {warning}", quiet)
     return Trained(folder, result)
 
 
-def _protect_saved_policy(folder: Path, plan: Plan, runner: Runner, monitor: Monitor) -> None:
-    """It may be better than the checkpoint's, if there is one at all."""
-    spaces = runner.problem.observation_space, runner.problem.action_space
-    with suppress(InputError):  # there is none, or it is damaged
-        monitor.protect(trained_agent(folder, plan, *spaces))
+def _finish(folder: Path, config: Config, runner: Runner, trainer: Trainer) -> dict[str, Any]:
+    """Score the best policy, then draw its curves while another core films it. It may be done twice."""
+    save_state(folder / POLICY, trainer.best_policy)
+    runner.agent.set_policy(trainer.best_policy)
+    result = runner.problem.evaluate(runner.agent, config.run.evaluation_episodes)
+    write_json(folder / RESULT, result)
+
+    filming, video = None, (folder / VIDEO).absolute()
+    # The trainer removes the video of a policy that it has beaten, so one that exists is of the best.
+    if isinstance(problem := runner.problem, ArmProblem) and config.run.video and not video.exists():
+        from reacharm.experiments.video.film import record_video
+
+        played = problem.trajectories(runner.agent, FILMED_EPISODES)
+        arguments = video, problem.arm, played, config.caption, problem.tolerance, problem.task.scene
+        filming = runner.hosts[-1].start(partial(record_video, *arguments))
+    from reacharm.experiments.evaluation.figures import plot_learning_curves
+
+    plot_learning_curves(folder / CURVES, trainer.rows, config.caption)
+    if filming is not None:
+        filming.receive()
+    return result
 
 
-def _extend(folder: Path, plan: Plan, runner: Runner, learning: Learning) -> None:
-    if isinstance(runner.agent, HasOwnLoop) and learning.restored:
-        raise InputError(f"{folder} is a baseline's finished run, which cannot be extended. {_anew(folder)}")
-    if plan.config.run.steps <= learning.steps:
-        raise InputError(f"{folder} has done {learning.steps:,} steps, and --steps is the new total.")
-    write_config(folder / CONFIG, plan.config)
+def _extend(folder: Path, plan: Plan, runner: Runner, trainer: Trainer) -> None:
+    if isinstance(runner.agent, HasOwnLoop) and trainer.restored:
+        raise _cannot_extend(folder, "is a baseline's finished run")
+    if plan.config.run.steps <= trainer.steps:
+        raise InputError(f"{folder} has done {trainer.steps:,} steps, and --steps is the new total.")
+    runs.write_config(folder / CONFIG, plan.config)
 
 
-def _announcement(folder: Path, plan: Plan, learning: Learning) -> Iterator[str]:
+def _announcement(folder: Path, plan: Plan, trainer: Trainer) -> Iterator[str]:
     steps = plan.config.run.steps
-    if learning.is_done:
-        yield f"{folder} has finished training, after {learning.steps:,} steps."
+    if trainer.is_done:
+        yield f"{folder} has finished training, after {trainer.steps:,} steps."
         return
-    if not learning.restored and (folder / POLICY).exists():
+    if not trainer.restored and (folder / POLICY).exists():
         yield f"{folder} has no checkpoint, so it starts over. Its policy stays until one is as good."
-    start = f"from step {learning.steps:,} up to" if learning.restored else "for up to"
+    start = f"from step {trainer.steps:,} up to" if trainer.restored else "for up to"
     yield f"Training {plan.config.caption} in {folder}, {start} {steps:,} steps."
+    if plan.recipes:
+        preset = f", then the preset {plan.config.run.preset}" if plan.config.run.preset else ""
+        yield f"Recipes: {', '.join(plan.recipes)}{preset}."
+    if plan.recipes and plan.own.reward is not None:
+        yield "Your reward gets the recipes for dense, with no max_value or hindsight unless you set them."
     if (warmup := getattr(plan.config.agent, "warmup_steps", 0)) >= steps:
         yield f"warning: it will learn nothing, as learning starts after warmup_steps = {warmup:,}."
     yield from (f"Repair: {repair}" for repair in (plan.arm.description.repairs if plan.arm else ()))
@@ -171,11 +184,12 @@ def _saying_what_is_kept(folder: Path, command: str) -> Iterator[None]:
 
 
 def _resume_command(folder: Path, plan: Plan) -> str:
-    if own := [f"{name}=..." for name, part in vars(plan.own).items() if callable(part)]:
-        return f"resume({str(folder)!r}, {', '.join(own)})"
-    env = ["--env", plan.own.env] if isinstance(plan.own.env, str) and ":" in plan.own.env else []
-    return shlex.join(["reacharm", "train", "--resume", str(folder), *env])
+    own = [kind for kind, part in plan.own.parts.items() if callable(part)]
+    if {*own} - plan.own.sources.keys():
+        return f"resume({str(folder)!r}, {', '.join(f'{kind}=...' for kind in own)})"
+    return shlex.join(["reacharm", "train", "--resume", str(folder), *plan.own.flags])
 
 
-def _anew(folder: Path) -> str:
-    return f"Train a new one with --config {shlex.quote(str(folder / CONFIG))} --steps N."
+def _cannot_extend(folder: Path, cause: str) -> InputError:
+    anew = f"Train a new one with --config {shlex.quote(str(folder / CONFIG))} --steps N."
+    return InputError(f"{folder} {cause}, so it cannot be extended. {anew}")

@@ -14,7 +14,7 @@ class Outcome(NamedTuple):
     failed: bool = False
 
 
-def judge(rows: Sequence[Mapping[str, float]], success: float, budget: float) -> Outcome:
+def outcome_of(rows: Sequence[Mapping[str, float]], success: float, budget: float) -> Outcome:
     """The seconds until `rows`, those of metrics.csv, first show `success`.
 
     A run that never does is worth from 2 to 4 budgets, by how near it came. That leads the search towards

@@ -1,6 +1,7 @@
 """`tune`: try settings, and write the best as a file for `train --config`."""
 
 import json
+import shlex
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -12,18 +13,19 @@ from typing import TYPE_CHECKING, Any
 import tomli_w
 from pydantic import Field, PositiveFloat
 
-from reacharm.common.errors import InputError, RunError
+from reacharm.common.errors import InputError, RunError, say
 from reacharm.common.files import check_output, write_text
 from reacharm.common.settings import Count
+from reacharm.common.user_code import CUSTOM
 from reacharm.experiments.comparison.entries import AgentChoice
 from reacharm.experiments.comparison.same_task import scored_task
 from reacharm.experiments.jobs.executors import Executor, ExecutorOptions, as_finished, open_executor
 from reacharm.experiments.jobs.job import Job, JobFailed, unpack
-from reacharm.experiments.jobs.timed_run import TARGET, for_timing, job_for, say, split_settings
+from reacharm.experiments.jobs.timed_run import TARGET, for_timing, job_for, split_settings
 from reacharm.experiments.runs.config import MAX_EPISODES, Tables
 from reacharm.experiments.runs.config_file import read_config_file
+from reacharm.experiments.runs.folder import read_metrics
 from reacharm.experiments.runs.plan import Plan, make_plan
-from reacharm.experiments.training.monitor import read_metrics
 from reacharm.experiments.tuning import objective
 from reacharm.experiments.tuning.spaces import point_of, settings_at, space_for
 
@@ -50,7 +52,7 @@ class TuneOptions(ExecutorOptions):
     steps: Count | None = Field(None, ge=1, le=10**10)
     """Every run's steps. If left out, they are searched too, as they set the learning rate's decay."""
     validation_episodes: Count = Field(256, ge=1, le=MAX_EPISODES)
-    """Episodes that judge a checkpoint."""
+    """Episodes that validate a checkpoint."""
     seed: int = Field(0, ge=0, lt=2**32)
     """The seed of the search."""
 
@@ -60,6 +62,8 @@ class Tuned:
     file: Path
     result: dict[str, Any]
     """The best trial's number, value, outcome and settings, and the first trial's value and outcome."""
+    command: str
+    """What trains with the file."""
 
 
 def tune(agent: AgentChoice | None = None, quiet: bool = False, **settings: Any) -> Tuned:
@@ -78,7 +82,7 @@ def tune(agent: AgentChoice | None = None, quiet: bool = False, **settings: Any)
     if options.steps:
         del space["steps"]
     name = start.config.agent.name
-    out = options.out or Path("runs", "tuned", f"{name.removeprefix('custom:')}.toml")
+    out = options.out or Path("runs", "tuned", f"{name.removeprefix(CUSTOM)}.toml")
     check_output(out, [".toml"])
     journal = out.with_suffix(".trials.jsonl")
     if out.exists() and not journal.exists():
@@ -100,7 +104,7 @@ def tune(agent: AgentChoice | None = None, quiet: bool = False, **settings: Any)
             "first": {"trial": first.number, "value": first.value, "outcome": first.user_attrs["outcome"]},
             "settings": settings_at(best.params),
         }
-    return Tuned(out, result)
+    return Tuned(out, result, shlex.join(["reacharm", "train", "--config", str(out), *start.own.flags]))
 
 
 @dataclass(frozen=True)
@@ -141,7 +145,7 @@ class _Search:
         outcomes: dict[int, list[objective.Outcome]] = {}
         for trial, future in as_finished(executor, jobs()):
             runs = outcomes.setdefault(trial.number, [])
-            runs.append(self._judge(future.result))
+            runs.append(self._outcome(future.result))
             if len(runs) == options.seeds:
                 value, words = fmean(run.value for run in runs), "; ".join(run.words for run in runs)
                 study.tell(trial, value, words, all(run.failed for run in runs))
@@ -151,19 +155,22 @@ class _Search:
                 )
 
     def write_best(self, study: Study, out: Path) -> None:
-        """What the user set and what was searched. The rest still follows from the arm."""
+        """What the user set and what was searched. The rest still comes from the recipes."""
         best = study.optuna.best_trial
         if best.user_attrs["failed"]:
             return
         chosen = {name: value for name, value in self.fixed.items() if value is not None}
         chosen |= settings_at(best.params) | {"name": None}
         given = read_config_file(self.options.config) if self.options.config else {}
+        plan = self._untimed_plan_at(best.params)
         tables: Tables = {}
-        for section, values in self._untimed_plan_at(best.params).config.tables().items():
+        for section, values in plan.config.tables().items():
             names = chosen.keys() | given.get(section, {}).keys()
             if kept := {name: value for name, value in values.items() if name in names}:
                 tables[section] = kept
-        if (urdf := Path(tables.get("arm", {}).get("urdf", ""))).is_file():
+        if plan.arm_folder is not None:
+            tables["arm"] = {"urdf": str(plan.arm_folder.absolute())}
+        elif (urdf := Path(tables.get("arm", {}).get("urdf", ""))).is_file():
             tables["arm"]["urdf"] = str(urdf.absolute())
         note = f"# Trial {best.number}, the best of {len(study.finished())} by reacharm tune.\n\n"
         write_text(out, note + tomli_w.dumps(tables))
@@ -171,10 +178,10 @@ class _Search:
     def _untimed_plan_at(self, point: Mapping[str, Any]) -> Plan:
         return make_plan({**self.fixed, **settings_at(point)}, self.options.config)
 
-    def _judge(self, result: Callable[[], bytes]) -> objective.Outcome:
+    def _outcome(self, result: Callable[[], bytes]) -> objective.Outcome:
         with tempfile.TemporaryDirectory() as scratch:
             try:
                 unpack(result(), folder := Path(scratch, "run"))
             except JobFailed as error:  # such as by diverging, which the search should learn to avoid
                 return objective.failure(str(error), self.options.seconds)
-            return objective.judge(read_metrics(folder), self.options.success, self.options.seconds)
+            return objective.outcome_of(read_metrics(folder), self.options.success, self.options.seconds)

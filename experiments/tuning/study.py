@@ -6,14 +6,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import filelock
 import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
+from optuna.exceptions import ExperimentalWarning
 from optuna.storages.journal import JournalFileBackend
 from optuna.trial import FrozenTrial, TrialState
 
-from reacharm.common.errors import InputError
+from reacharm.common.errors import InputError, damaged_if_wrong
+from reacharm.common.files import locked
+from reacharm.experiments.comparison.same_task import differences
 from reacharm.experiments.tuning.spaces import Space, nearby
 
 NEARBY_TRIALS = 12
@@ -41,12 +43,8 @@ class Study:
     def begin(self, setup: Mapping[str, Any], first: Mapping[str, Any]) -> None:
         """Start with the point `first`, or go on. `setup` is all else that a trial's value depends on."""
         earlier = self.optuna.user_attrs.get("setup", setup)
-        for name in sorted(setup.keys() | earlier.keys()):
-            if earlier.get(name) != setup.get(name):
-                raise InputError(
-                    f"This search began with {name} = {earlier.get(name)}, not {setup.get(name)}. "
-                    "Choose another --out."
-                )
+        for name, then, now in differences(earlier, setup):
+            raise InputError(f"This search began with {name} = {then}, not {now}. Choose another --out.")
         self.optuna.set_user_attr("setup", setup)
         if not self.optuna.trials:
             self.optuna.enqueue_trial({name: first[name] for name in self._distributions})
@@ -73,20 +71,13 @@ class Study:
 @contextmanager
 def open_study(path: Path, space: Space, seed: int) -> Iterator[Study]:
     path.parent.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(path.with_name(f".{path.name}.busy"))
-    try:
-        held = lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(f"Another process is using {path}.") from None
+    busy = locked(path.with_name(f".{path.name}.busy"), f"Another process is using {path}.")
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:
-        with held, warnings.catch_warnings():
-            warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
-            try:
+        with busy as lock, warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
+            with damaged_if_wrong(path):
                 study = Study(path, space, seed, lock)
-            except (ValueError, KeyError, TypeError) as error:
-                raise InputError(f"{path} is damaged: {error}") from None
             yield study
     finally:
         optuna.logging.set_verbosity(verbosity)

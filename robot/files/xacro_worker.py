@@ -2,7 +2,6 @@
 
 import glob
 import io
-import os
 import re
 import sys
 from contextlib import redirect_stderr, redirect_stdout
@@ -25,7 +24,11 @@ URDF_TAG = re.compile(
 OTHER_PARTS = {"gazebo", "transmission", "ros2_control", "sensor", "mujoco"}
 
 
-class Expander:
+def expand(path: Path, arguments: dict[str, str]) -> tuple[str, list[str]]:
+    return _Expander(path).expand(arguments)
+
+
+class _Expander:
     def __init__(self, path: Path) -> None:
         self._path, self._packages = path, Packages(path)
         self._macros: set[str] = set()
@@ -38,9 +41,6 @@ class Expander:
         match = glob.glob
         vars(minidom)["parse"] = self._read
         vars(glob)["glob"] = lambda pattern: [pattern] if Path(pattern).exists() else match(pattern)
-
-    def process_id(self) -> int:
-        return os.getpid()
 
     def expand(self, arguments: dict[str, str]) -> tuple[str, list[str]]:
         # xacro stops at the first missing argument, so go on with a dummy to name them all at once.
