@@ -9,9 +9,10 @@ from rich.table import Table
 
 from reacharm.common.errors import InputError
 from reacharm.experiments.runs.config_file import read_config_file
+from reacharm.experiments.runs.plan import run_named_by, saved_arm
 from reacharm.robot.config import ArmConfig
 from reacharm.robot.inspection import report, save_picture
-from reacharm.robot.loading import load_arm
+from reacharm.robot.loading import load_arm, open_arm
 from reacharm.scripts.cli import run
 from reacharm.scripts.options import Parser
 
@@ -20,7 +21,7 @@ COLUMNS = ("name", "type", "lower", "upper", "effort", "gravity_load", "speed", 
 
 def main(arguments: list[str]) -> None:
     parser = Parser("inspect FILE", __doc__)
-    parser.add_argument("urdf", metavar="FILE", help=ArmConfig.model_fields["urdf"].description)
+    parser.add_argument("urdf", nargs="?", metavar="FILE", help=ArmConfig.model_fields["urdf"].description)
     parser.add_argument("--config", type=Path, metavar="FILE.toml", help="Overrides, in its [arm] section.")
     parser.add_argument("--picture", type=Path, metavar="FILE.png", help="Draw the arm, workspace and axes.")
     parser.add_json()
@@ -28,9 +29,12 @@ def main(arguments: list[str]) -> None:
     given = parser.given(arguments)
     as_json, picture, config = (given.pop(flag, None) for flag in ("json", "picture", "config"))
 
-    from_file = _arm_section(config) if config else ArmConfig()
+    if config is None and "urdf" not in given:
+        parser.error("Give a FILE, or a --config that names one")
+    from_file = _arm_section(config, may_be_saved="urdf" not in given) if config else ArmConfig()
     given["xacro_args"] = from_file.xacro_args | given.get("xacro_args", {})
-    arm = load_arm(ArmConfig.parse(from_file.model_dump() | given))
+    settings = ArmConfig.parse(from_file.model_dump() | given)
+    arm = open_arm(folder) if (folder := run_named_by(settings)) else load_arm(settings)
     if picture:
         save_picture(arm, picture)
     if as_json:
@@ -39,8 +43,11 @@ def main(arguments: list[str]) -> None:
         _print(report(arm))
 
 
-def _arm_section(path: Path) -> ArmConfig:
-    section = read_config_file(path).get("arm", {})
+def _arm_section(path: Path, may_be_saved: bool) -> ArmConfig:
+    tables = read_config_file(path)
+    section = (
+        {"urdf": str(path.parent)} if may_be_saved and saved_arm(tables, path) else tables.get("arm", {})
+    )
     try:
         return ArmConfig.parse(section)
     except InputError as error:

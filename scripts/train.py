@@ -28,7 +28,7 @@ Train an arm, then evaluate and film it.
   --reward NAME      dense, distance, sparse or FILE.py:NAME. {reward}
   --randomize        Domain randomisation of masses, friction, delay and more.
   --env ID           Train on a Gymnasium env instead of an arm.
-  --agent NAME       ddpg, td3, dqn, sb3-sac... or FILE.py:CLASS. [default: ddpg]
+  --agent NAME       ddpg, td3, dqn... or FILE.py:CLASS. [default: ddpg]
   --steps N          The budget of env steps. [default: by the recipe]
   --seed N           The same seed gives the same run. {seed}
   --config FILE.toml Settings and hyperparameters, which flags override.

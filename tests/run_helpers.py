@@ -3,7 +3,9 @@
 import io
 import multiprocessing
 import os
+import pickle
 import sys
+import tempfile
 import time
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
@@ -16,6 +18,7 @@ import psutil
 
 from reacharm.common.state import load_state
 from reacharm.experiments import train
+from reacharm.experiments.jobs.job import pack, unpack
 from reacharm.scripts import cli
 
 ROOT = Path(__file__).parents[1]
@@ -85,6 +88,14 @@ def reacharm_apart(*arguments, prepare):
 def _work_apart(prepare, arguments, sender):
     cloudpickle.loads(prepare)()
     sender.send(reacharm(*arguments))
+
+
+def run_job_here(job, _):
+    """In place of `run_job`, whose fresh process takes seconds to import torch."""
+    with tempfile.TemporaryDirectory() as scratch:
+        unpack(job.files, folder := Path(scratch, "run"))
+        pickle.loads(job.work)(folder, time.monotonic())
+        return pack(folder)
 
 
 def before_call(owner, name, number, action):

@@ -16,7 +16,7 @@ import pytest
 from gymnasium.envs.classic_control import PendulumEnv
 from gymnasium.envs.registration import EnvSpec
 from PIL import Image, ImageSequence
-from run_helpers import PATIENCE, PENDULUM, ROOT, TINY, assert_refused, flags, reacharm, tiny_run
+from run_helpers import PATIENCE, PENDULUM, ROOT, TINY, assert_refused, edit, flags, reacharm, tiny_run
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from reacharm.experiments import load_policy
@@ -54,6 +54,20 @@ assert "torch" not in sys.modules
 """
     done = python("-c", code, cwd=tmp_path)
     assert (done.returncode, done.stderr, json.loads(done.stdout)["tip"]) == (0, "", "tip")
+
+
+def test_trains_help_fits_a_screen_and_the_rest_is_on_request():
+    usual, everything = reacharm("train", "--help").out, reacharm("train", "--help", "all").out
+    assert len(usual.splitlines()) <= 25 and max(map(len, usual.splitlines())) <= 80
+    assert "[default: dense]" in usual and "[default: 1000000]" in " ".join(everything.split())
+    assert {*re.findall(r"--[\w-]+", usual)} < {*re.findall(r"--[\w-]+", everything)}
+
+
+def test_inspect_shows_a_runs_saved_arm(run):
+    edit(run / "config.toml", 'urdf = "arm3"', 'urdf = "absent.urdf"')
+    shown = reacharm("inspect", "--config", run / "config.toml")
+    assert shown == reacharm("inspect", run) and shown.out.startswith("arm3: tip tip")
+    assert_refused(reacharm("inspect", run, "--tip", "forearm"), "prepared already")
 
 
 def test_the_front_door():
@@ -142,7 +156,7 @@ def test_a_gymnasium_env_from_training_to_use(tmp_path, capfd):
             667, abs=40
         )
 
-    assert_refused(reacharm("record", tmp_path, "--zoom", 2), "zoom is for the reach task")
+    assert_refused(reacharm("record", tmp_path, "--zoom", 2), "zoom is for an arm's task")
     for option in (["--csv"], ["--tolerance", 0.1], ["--figures", "pdf"]):
-        assert_refused(reacharm("evaluate", tmp_path, *option), "is for the reach task")
+        assert_refused(reacharm("evaluate", tmp_path, *option), "is for an arm's task")
     assert_refused(reacharm("evaluate", tmp_path, "--env", "CartPole-v1"), "env is Pendulum-v1")

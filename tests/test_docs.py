@@ -9,17 +9,14 @@
 """
 
 import math
-import pickle
 import re
 import shlex
 import shutil
-import tempfile
-import time
 from pathlib import Path
 from textwrap import dedent
 
 import pytest
-from run_helpers import ROOT, reacharm
+from run_helpers import ROOT, reacharm, run_job_here
 
 from reacharm.common.settings import Settings
 from reacharm.experiments.jobs import executors
@@ -59,12 +56,6 @@ def small_budgets(monkeypatch, tmp_path):
         ):  # a larger budget stays larger, to extend to
             small["steps"] = round(16 * math.log2(parsed.steps))
         return parsed.model_copy(update={k: v for k, v in small.items() if getattr(parsed, k) != v})
-
-    def run_job_here(job, _):
-        with tempfile.TemporaryDirectory() as scratch:
-            job.unpack(job.files, folder := Path(scratch, "run"))
-            pickle.loads(job.work)(folder, time.monotonic())
-            return job.pack(folder)
 
     monkeypatch.setattr(Settings, "parse", classmethod(parse_small))
     monkeypatch.setattr(executors, "run_job", run_job_here)

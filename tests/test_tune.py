@@ -1,12 +1,13 @@
-import tempfile
 import tomllib
 
 import pytest
+from run_helpers import edit, run_job_here
 
 from reacharm.agents.baselines.matching import COUNTERPARTS
 from reacharm.agents.registry import AGENTS
 from reacharm.common.errors import InputError
 from reacharm.experiments import tune
+from reacharm.experiments.jobs import executors
 from reacharm.experiments.runs.plan import make_plan
 from reacharm.experiments.tuning import objective
 from reacharm.experiments.tuning.spaces import SPACES, Range, point_of, settings_at, space_for
@@ -78,7 +79,7 @@ def test_the_first_trials_stay_near_the_best_so_far(tmp_path):
 
 
 def test_a_search_resumes_and_writes_what_train_takes(tmp_path, monkeypatch):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))  # core locks of its own
+    monkeypatch.setattr(executors, "run_job", run_job_here)
     start, out = tmp_path / "start.toml", tmp_path / "best.toml"
     start.write_text('[agent]\nname = "q-learning"\nfeatures = [6, 7]\nlearning_rate = 0.25\n')
     small = {"config": start, "out": out, "steps": 8, "validation_episodes": 1, "episode_seconds": 0.5}
@@ -86,7 +87,7 @@ def test_a_search_resumes_and_writes_what_train_takes(tmp_path, monkeypatch):
     assert tune(trials=1, quiet=True, **small).result["settings"]["learning_rate"] == 0.25
     result = tune(trials=2, quiet=True, **small).result
     assert result["trials"] == 2 and result["best"]["value"] <= result["first"]["value"]
-    assert tomllib.loads(out.read_text())["task"] == {"episode_seconds": 0.5}
+    assert tomllib.loads(out.read_text())["task"] == {"name": "reach", "episode_seconds": 0.5}
     config = make_plan({}, out).config
     assert result["settings"].items() <= point_of(config).items()
     assert (config.agent.features, config.run.steps, config.run.seconds) == ((6, 7), 8, None)
@@ -95,6 +96,15 @@ def test_a_search_resumes_and_writes_what_train_takes(tmp_path, monkeypatch):
         tune(trials=3, tolerance=0.02, **small)
     with pytest.raises(InputError, match="not from a search"):
         tune(**small | {"out": start})
+
+
+def test_a_search_from_a_run_keeps_to_its_saved_arm(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(executors, "run_job", run_job_here)
+    edit(run / "config.toml", 'urdf = "arm3"', 'urdf = "absent.urdf"')
+    tuned = tune(
+        config=run / "config.toml", out=tmp_path / "best.toml", trials=1, steps=8, validation_episodes=1
+    )
+    assert make_plan({}, tuned.file).arm_folder == run
 
 
 def test_classical_is_not_tuned(tmp_path):

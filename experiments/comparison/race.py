@@ -75,8 +75,8 @@ def compare(
 ) -> Compared:
     """Race agents and config files, beside runs that are already finished, and write the report.
 
-    An agent is a name, NAME:PRESET, FILE.py:CLASS or a subclass of `Agent`. `settings` are those of `CompareOptions`, the
-    arm and the task. A run that fails is listed under its entry's "failures", and stops no other.
+    An agent is a name, NAME:PRESET, FILE.py:CLASS or a subclass of `Agent`. `settings` are those of
+    `CompareOptions`, the arm and the task. A run that fails is listed under "failures", and stops no other.
     """
     options, shared = split_settings(CompareOptions, settings)
     entries = _entries(_listed(agents), _listed(configs), _listed(runs), options, shared)

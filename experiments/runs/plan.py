@@ -66,11 +66,11 @@ def make_plan(settings: Mapping[str, Any], file: str | Path | None = None) -> Pl
 
     arm_folder, is_of_a_run = saved_arm(from_file, path), "record" in from_file
     if is_of_a_run:
+        from_file = with_missing_settings(from_file, model)
         check_fits_run(path, from_file, flags)
         # The policy's units go with the arm, unless a flag changes the task that they were derived for.
         if arm_folder and not TaskConfig.known(flags):
             from_file.setdefault("task", {})["scales"] = from_file["record"].get("scales")
-        from_file = with_missing_settings(from_file, model)
     given = _overridden(for_agent(from_file, model), flags | {"agent": name})
     _refuse_other_agents_settings(given["agent"], model)
     run = RunConfig.parse(given["run"], "run")
