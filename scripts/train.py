@@ -24,7 +24,7 @@ Train an arm, then evaluate and film it.
   --task NAME        reach, push, pick, stack or FILE.py:CLASS. {name}
   --goal KIND        For reach: point, pose or moving. {goal}
   --control KIND     torque, computed-torque or position. [default: by the arm]
-  --guidance KIND    ik, or none for no inverse kinematics. {guidance}
+  --guidance KIND    ik (inverse kinematics) or none. [default: by the task]
   --reward NAME      dense, distance, sparse or FILE.py:NAME. {reward}
   --randomize        Domain randomisation of masses, friction, delay and more.
   --env ID           Train on a Gymnasium env instead of an arm.

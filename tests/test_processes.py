@@ -98,7 +98,7 @@ def test_a_job_that_is_signalled_as_a_whole_saves_and_has_one_writer(tmp_path):
     command = [sys.executable, "-c", code, "train", *settings, "--out", tmp_path]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as training:
         try:
-            log = training.stderr.readline() + training.stderr.readline()
+            log = b"".join(training.stderr.readline() for _ in range(3))  # the last is a validation
             training.stderr.close()
             assert b"steps" in log and log.decode().replace("\n", "").isprintable()
             wait_until(lambda: (tmp_path / "metrics.csv").read_text().count("\n") > 5)
