@@ -41,7 +41,8 @@ def motions(arm: Arm, episodes: int, settling: bool) -> Trajectories:
     q = goals + left * (starts - goals)
     tip, zeros = arm.forward_kinematics(q), np.zeros_like(q)
     target = np.broadcast_to(tip[:, -1:], tip.shape)
-    return Trajectories(PERIOD, target, tip, q, zeros, zeros, np.zeros(q.shape[:2], bool))
+    distance = np.linalg.norm(tip - target, axis=-1)
+    return Trajectories(PERIOD, target, tip, q, zeros, zeros, np.zeros(q.shape[:2], bool), distance)
 
 
 def plain_frames(arm: Arm, trajectories: Trajectories, model: CameraModel) -> Iterator[Frame]:
@@ -97,7 +98,7 @@ def record_many(path: Path, name: str, count: int) -> None:
     trajectories, config = motions(arm, 1, settling=True), VideoConfig(width=160, height=120)
     for done in range(1, count + 1):
         record_video(
-            path.with_suffix(".gif" if done % 2 else ".mp4"), arm, trajectories, "soak", 0.01, (), config
+            path.with_suffix(".gif" if done % 2 else ".mp4"), arm, trajectories, "soak", 0.01, config=config
         )
         if done % max(count // 5, 1) == 0:
             handles = process.num_handles() if psutil.WINDOWS else process.num_fds()

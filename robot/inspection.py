@@ -96,7 +96,7 @@ def tip_advice(arm: Arm) -> str | None:
 
 def save_picture(arm: Arm, path: Path) -> None:
     """Draw the arm slightly bent, with its tip, dots over its workspace, the world's axes and gravity."""
-    from PIL import Image
+    import imageio.v3 as imageio
 
     from reacharm.robot.rendering.camera import Camera, CameraConfig  # slow to import
 
@@ -110,10 +110,14 @@ def save_picture(arm: Arm, path: Path) -> None:
     tip = arm.forward_kinematics(q)
     from_the_side = float(np.degrees(np.arctan2(tip[1], tip[0]))) - 70
     with closing(Camera(arm, CameraConfig(width=960, height=720, yaw=from_the_side))) as camera:
-        picture = Image.fromarray(camera.render(q, target=tip, cloud=cloud, axes=True))
+        picture = camera.render(q, target=tip, cloud=cloud, axes=True)
     try:
-        picture.save(path)
-    except (OSError, ValueError, KeyError) as error:
+        data = imageio.imwrite("<bytes>", picture, plugin="pillow", extension=f".{path.suffix[1:].lower()}")
+    except OSError, ValueError, KeyError:
+        raise InputError(f"{path} cannot be written (unknown kind of picture). Name a .png.") from None
+    try:
+        path.write_bytes(data)
+    except OSError as error:
         raise InputError(
             f"{path} cannot be written ({error}). Name a .png in a folder that exists."
         ) from None

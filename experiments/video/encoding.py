@@ -18,10 +18,11 @@ FRAME_RATE = 25
 VIDEO_SUFFIXES = (".mp4", ".gif")
 
 # What browsers play: H.264 in yuv420p, which needs even sides, with the index at the front of the file.
+# One thread keeps up with the camera, and wastes less.
 _MP4 = (
     "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2,scale=out_color_matrix=bt709,format=yuv420p,"
     "setparams=colorspace=bt709:color_primaries=bt709:color_trc=iec61966-2-1 "
-    "-preset veryfast -crf 19 -movflags +faststart"
+    "-threads 1 -filter_threads 1 -preset veryfast -crf 19 -movflags +faststart"
 )
 # A GIF's palette depends on all frames. They wait on disk for it, where one pass would hold them in memory.
 _LOSSLESS = "-c:v libx264rgb -pix_fmt rgb24 -preset ultrafast -qp 0"

@@ -88,13 +88,14 @@ class Backdrop:
     def _glow(self, x: Array, y: Array) -> Array:
         """From 1 under the subject to 0 far from it."""
         middle_x, middle_y, _ = self._camera.center.tolist()
-        return np.exp(-((x - middle_x) ** 2 + (y - middle_y) ** 2) / (1.25 * self._camera.radius) ** 2)
+        squares = (x - middle_x) ** 2 + (y - middle_y) ** 2
+        return np.asarray(np.exp(-squares / (1.25 * self._camera.radius) ** 2))
 
     def _paint_floor(self) -> Image.Image:
         x, y = self._camera.level_plane(self.height, COARSENESS)
         glow, spacing = self._glow(x, y), _round_length(self._camera.radius / 4)
         lines = np.maximum(_grid_lines(x / spacing), _grid_lines(y / spacing))
-        sky = np.linspace(*SKY_COLORS, len(x))[:, None].round().astype(np.uint8)
+        sky = np.linspace(SKY_COLORS[0], SKY_COLORS[1], len(x))[:, None].round().astype(np.uint8)
         picture = Image.fromarray(sky).resize(x.shape[::-1])
         picture.paste(FLOOR_COLOR, mask=_mask(glow * self._solid))
         picture.paste(GRID_COLOR, mask=_mask(0.3 * glow * lines))

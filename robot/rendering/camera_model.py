@@ -52,9 +52,10 @@ class CameraModel:
 
     def project(self, points: Floats) -> tuple[Floats, Floats]:
         """Pixels (..., 2) and depths (...) in metres along the line of sight, of points (..., 3)."""
-        seen = (self.axes @ (points - self.eye).reshape(-1, 3).T).reshape(3, *points.shape[:-1])
-        depths = seen[2].clip(min=self.near)
-        return np.moveaxis(self.focal_length * seen[:2] / depths, 0, -1) + self.principal_point, depths
+        seen = self.axes @ points.reshape(-1, 3).T - self.axes @ self.eye[:, None]
+        depths = np.maximum(seen[2], self.near)
+        pixels = seen[:2] * (self.focal_length / depths) + self.principal_point[:, None]
+        return pixels.T.reshape(*points.shape[:-1], 2), depths.reshape(points.shape[:-1])
 
     def level_depths(self, height: float, step: int = 1) -> Array:
         """The depth (rows, 1) of a level plane, at one row in `step`. Very great above its horizon."""

@@ -20,7 +20,8 @@ def framing(arm: Arm, visuals: VisualModel, scene: Scene) -> tuple[Floats, float
         tips = np.vstack([region, np.add(region, (0, 0, np.linalg.norm(region[1] - region[0]) / 2))])
         q = np.array([_reaching_down(arm, tip) for tip in tips])
     points = np.vstack([visuals.outlines(arm.body_poses(q), stride=8).reshape(-1, 3), tips])
-    points[:, 2] = points[:, 2].clip(min=floor)
+    if floor is not None:
+        points[:, 2] = points[:, 2].clip(min=floor)
     if region is not None:
         x, y, _ = region.mean(axis=0)
         return points, float(np.degrees(np.arctan2(y, x))) - 55, 26

@@ -15,22 +15,24 @@ def rasterize(vertices: Floats, faces: Array, inverse_depths: Array) -> tuple[Ar
     `faces` (3, m) are seen from the side on which their corners run anticlockwise.
     """
     height, width = inverse_depths.shape
-    x, y = vertices[0][faces], vertices[1][faces]
+    x, y = vertices[:2].astype(np.float32).take(faces, axis=1)
     facing = (x[1] - x[0]) * (y[2] - y[0]) < (x[2] - x[0]) * (y[1] - y[0])
     # Many of a fine mesh's faces lie between the centres of two rows or two columns.
     seen = facing & (np.ptp(x.round(), axis=0) > 0) & (np.ptp(y.round(), axis=0) > 0)
-    faces, y = faces.compress(seen, axis=1), y.compress(seen, axis=1)
-    downwards = np.take_along_axis(faces, y.argsort(axis=0), axis=0)
+    faces = faces.compress(seen, axis=1)
+    downwards = np.take_along_axis(faces, vertices[1].take(faces).argsort(axis=0, kind="stable"), axis=0)
     top, middle, bottom = vertices[[1, 0, 2, 3]].take(downwards, axis=1).swapaxes(0, 1)
 
     # A level cut through its middle corner leaves two halves, each with one left and one right edge.
     across = top + (bottom - top) * ((middle[0] - top[0]) / (bottom[0] - top[0]))
-    left, right = np.where(middle[1] < across[1], [middle, across], [across, middle])
+    on_the_left = middle[1] < across[1]
+    left, right = np.where(on_the_left, middle, across), np.where(on_the_left, across, middle)
     cut = np.vstack([middle[:1], left[1:], right[1:]])
     top, bottom = (np.vstack([corner, corner[1:]]) for corner in (top, bottom))
     _, rows, spans = _scan(np.hstack([top, cut]), np.hstack([cut, bottom]), height)
 
-    span, columns, (depths, values) = _scan(*np.split(spans.astype(np.float32), 2), width)
+    left, right = np.split(spans.astype(np.float32), 2)
+    span, columns, (depths, values) = _scan(left, right, width)
     pixels = (rows * width).take(span) + columns
     np.maximum.at(inverse_depths.reshape(-1, copy=False), pixels, depths)
     nearest = depths == inverse_depths.take(pixels)

@@ -1,6 +1,6 @@
 """A shape as triangles. trimesh takes a second to import, so only meshes ask for it."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -28,8 +28,8 @@ class Surface(NamedTuple):
             return self
         import trimesh
 
-        cut = trimesh.intersections.slice_faces_plane(self.vertices, self.faces, normal, point)
-        part = trimesh.Trimesh(*cut[:2])
+        cut: Any = trimesh.intersections.slice_faces_plane
+        part = trimesh.Trimesh(*cut(self.vertices, self.faces, normal, point)[:2])
         return self._replace(faces=self.faces[:0]) if part.is_empty else _of_mesh(part.smooth_shaded)
 
 
@@ -39,7 +39,7 @@ def surface_of(shape: Shape) -> Surface:
         import trimesh
 
         mesh = trimesh.load_mesh(shape.mesh, process=False, skip_materials=True)
-        vertices, faces, normals = _of_mesh(mesh.apply_scale(shape.size))
+        vertices, faces, normals = _of_mesh(mesh.apply_transform(np.diag([*shape.size, 1])))
     else:
         vertices, faces, normals = _primitive(shape)
     rotation = shape.origin[:3, :3]

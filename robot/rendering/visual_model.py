@@ -65,12 +65,14 @@ class VisualModel:
             return
         part = np.s_[box[1] : box[3], box[0] : box[2]]
         vertices = np.vstack([(pixels - box[:2]).T, 1 / depths, np.concatenate(shades)])
-        in_front = self._faces.compress((depths > camera.near)[self._faces].all(axis=0), axis=1)
-        drawn, values = rasterize(vertices, in_front, nearest := buffer[part].copy())
+        faces = self._faces
+        if depths.min() <= camera.near:
+            faces = faces[:, (depths[faces] > camera.near).all(axis=0)]
+        drawn, values = rasterize(vertices, faces, nearest := buffer[part].copy())
         buffer[part] = nearest
         colors = np.zeros(nearest.shape, np.uint32)
         colors.put(drawn, self._palette.take(values.astype(int), mode="clip"))
-        layer = Image.frombuffer("RGBA", nearest.shape[::-1], colors.data)
+        layer = Image.frombuffer("RGBA", nearest.shape[::-1], colors)
         picture.paste(layer, box, Image.fromarray(colors > 0))
 
 
