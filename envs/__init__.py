@@ -2,7 +2,7 @@
 
 import gymnasium
 
-for _name in ("Reach",):
+for _name in ("Reach", "Push", "Pick", "Stack"):
     gymnasium.register(
         f"{_name}-v0",
         entry_point="reacharm.envs.single:ArmEnv",

@@ -11,7 +11,7 @@ from reacharm.common.state import State
 from reacharm.envs.arguments import Definition
 from reacharm.envs.checks import plausible_speeds
 from reacharm.envs.measurement import Snapshot
-from reacharm.envs.plant import Plant
+from reacharm.envs.plant import ContactPlant, Plant
 from reacharm.envs.rewards import Outcome, find_reward
 
 Info = dict[str, Any]
@@ -31,7 +31,8 @@ class Batch:
         self.task, self.config = self.controller.task, definition.config
         self._reward = find_reward(self.config.reward, definition.reward)
         self.randoms = [np.random.default_rng() for _ in range(count)]
-        self.plant = Plant(self.task, self.controller.control.has_servos, self.randoms)
+        kind = ContactPlant if self.task.scene.objects or self.task.scene.table else Plant
+        self.plant = kind(self.task, self.controller.control.has_servos, self.randoms)
         self.task.prepare(self.plant.simulator)
         self.torque: Floats = np.zeros_like(self.plant.q)
         self.memory = self.controller.first_memory(self.plant.q)

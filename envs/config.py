@@ -8,6 +8,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, mo
 from reacharm.common.settings import Settings
 from reacharm.envs.obstacles import Obstacles
 from reacharm.envs.randomization import Vary
+from reacharm.robot.tabletop import Tabletop
 
 Point = tuple[float, float, float]
 
@@ -35,6 +36,7 @@ class Scales(Settings):
     """Whether a route speeds up and brakes no harder than the motors can."""
     prediction: NonNegativeFloat = 0.0
     """Computed torque uses the dynamics of where the arm will be after this many seconds."""
+    tabletop: Tabletop | None = None
 
 
 class TaskConfig(Settings):
@@ -102,6 +104,11 @@ class TaskConfig(Settings):
     def period(self) -> float:
         """Seconds between actions."""
         return 1 / self.rate
+
+    @property
+    def size(self) -> float:
+        """The object's least width, across which it is gripped."""
+        return min((self.object_size or ())[:2])
 
     @property
     def step_limit(self) -> int:

@@ -11,7 +11,7 @@ from gymnasium.spaces import Box
 
 from reacharm.common.arrays import Array, Floats
 from reacharm.common.errors import InputError
-from reacharm.envs.controls import CONTROLS, clip
+from reacharm.envs.controls import CONTROLS, clip, within_disc
 from reacharm.envs.measurement import Measurement, Snapshot, at_rest
 from reacharm.envs.tasks.task import Blocks, Task
 
@@ -46,7 +46,7 @@ class Controller:
         """Where each block lies in an observation."""
         self.observation_space = Box(-OBSERVATION_LIMIT, OBSERVATION_LIMIT, (sum(widths),), np.float32)
         self.action_space = Box(-1.0, 1.0, (control.action_size,), np.float32)
-        self.turns = self.config.frame == "task" and self.config.control == "tip" and "heading" in blocks
+        self.turns = self.config.frame == "task" and not control.moves_joints and "heading" in blocks
         """Whether observations and actions are in the frame of the task's heading, and not the base's."""
 
     @property
@@ -101,6 +101,8 @@ class Controller:
 
     def _blocks(self, now: Measurement, goal: Floats, memory: Floats) -> Blocks:
         blocks = self.task.observe(now, goal) | self.control.observe(now, memory[:, self._own])
+        if self.control.moves_joints and "speed" not in blocks:
+            blocks |= self.task.joint_blocks(now)
         if (heading := self.task.heading(now, goal)) is not None:
             blocks["heading"] = heading
         if self._history:
@@ -114,10 +116,9 @@ class Controller:
 def turned(action: Floats, heading: Array | None, back: bool = False) -> Floats:
     """With its first two numbers cut to length 1, and turned from the x axis to `heading` (arms, 2)."""
     assert heading is not None
-    level = action[:, :2]
-    level = level / np.maximum(np.sqrt((level * level).sum(axis=1, keepdims=True)), 1.0)
+    action = within_disc(action)
     rotation = _rotation(heading) if back else _rotation(heading).swapaxes(1, 2)
-    return np.concatenate([(level[:, None] @ rotation)[:, 0], action[:, 2:]], axis=1)
+    return np.concatenate([(action[:, None, :2] @ rotation)[:, 0], action[:, 2:]], axis=1)
 
 
 def _in_task_frame(blocks: Blocks) -> Blocks:

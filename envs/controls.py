@@ -1,14 +1,21 @@
 """What an action from -1 to 1 means. A control knows no task. Every array has one row for each arm."""
 
+import math
+
 import numpy as np
 
 from reacharm.common.arrays import Floats
+from reacharm.common.errors import InputError
 from reacharm.envs.config import TaskConfig
 from reacharm.envs.measurement import Measurement
 from reacharm.robot.arm import Arm
+from reacharm.robot.simulator.motors import SERVO_LAG
+from reacharm.robot.tool import Tool
 
 SERVO_SPEED = 1.25
 """An action of 1 moves a servo's target at this many velocity scales."""
+TURN_SPEED = 2.0
+"""Radians a second at which an action of 1 turns the tool."""
 
 
 class Torque:
@@ -18,6 +25,8 @@ class Torque:
     """The name of what `request` gives."""
     has_servos = False
     """Whether a command is targets for servos, and not torques."""
+    moves_joints = True
+    """Whether an action has a number for each joint, so that a policy must see them."""
 
     def __init__(self, arm: Arm, config: TaskConfig) -> None:
         assert config.scales is not None
@@ -83,6 +92,62 @@ class Position(Torque):
         return targets, targets
 
 
+class Tip(Torque):
+    """The grasp point's velocity, a turn about the vertical if the arm has one, and last a driven gripper.
+
+    The tool points down, and stays in a box over the table's region. +1 opens the gripper and -1 closes it.
+    """
+
+    output, has_servos, moves_joints = "tip_command", True, False
+
+    def __init__(self, arm: Arm, config: TaskConfig) -> None:
+        super().__init__(arm, config)
+        if (table := self.scales.tabletop) is None:
+            raise InputError("control tip keeps the tool pointing at a table, and this task has none.")
+        self._tool, size = Tool(arm, table), config.size
+        self.action_size = 3 + table.turns + arm.grasps
+        self._units, self._middle = (
+            np.array([table.speed] * 3 + [TURN_SPEED] * table.turns),
+            np.zeros(self.action_size),
+        )
+        if arm.grasps and (gripper := arm.description.gripper):
+            self._units = np.append(self._units, (gripper.open - gripper.closed) / 2)
+            self._middle[-1] = (gripper.open + gripper.closed) / 2
+        wide, high = table.side / 2 + 2 * size, max(table.side / 2, 2 * size) * arm.grasps + 2.5 * size
+        self._box = np.array([*table.center, table.height]) + np.array(
+            [[-wide, -wide, 0.35 * size], [wide, wide, high]]
+        )
+        # A servo covers only part of the way to its target in one period.
+        self._lead = self.period / -math.expm1(-self.period / SERVO_LAG)
+
+    def observe(self, now: Measurement, memory: Floats) -> dict[str, Floats]:
+        return {}
+
+    def request(self, action: Floats, now: Measurement, memory: Floats) -> tuple[Floats, Floats]:
+        return self._middle + self._units * within_disc(action), memory
+
+    def command(self, request: Floats, now: Measurement) -> Floats:
+        tool, point = self._tool, clip(now.tip + self._lead * request[:, :3], *self._box)
+        yaw = (
+            clip(tool.yaw(now.q) + self._lead * request[:, 3], *tool.yaw_range) if tool.turns else point[:, 0]
+        )
+        move = tool.joint_targets(now.q, point, yaw) - now.q
+        # If one joint cannot keep up, all slow down with it, so that the tip keeps its direction.
+        targets = now.q + move / (abs(move) / (self._lead * self.arm.speed)).max(axis=1, keepdims=True).clip(
+            1
+        )
+        if self.arm.grasps:
+            targets[:, -1] = request[:, -1]
+        return np.asarray(targets)
+
+
+def within_disc(action: Floats) -> Floats:
+    """With its first two numbers cut to a length of 1, so that no horizontal direction is the fastest."""
+    level = action[:, :2]
+    length = np.sqrt((level * level).sum(axis=1, keepdims=True))
+    return np.concatenate([level / np.maximum(length, 1.0), action[:, 2:]], axis=1)
+
+
 def clip(values: Floats, low: Floats | float, high: Floats | float) -> Floats:
     """Quicker than `np.clip` on small arrays."""
     return np.minimum(np.maximum(values, low), high)
@@ -92,4 +157,5 @@ CONTROLS: dict[str | None, type[Torque]] = {
     "torque": Torque,
     "computed-torque": ComputedTorque,
     "position": Position,
+    "tip": Tip,
 }

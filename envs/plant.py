@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from reacharm.common.arrays import Array, Flags, Floats
 from reacharm.envs.measurement import Measurement, measure
 from reacharm.envs.randomization import Randomizer
 from reacharm.robot.simulator import Simulator
+from reacharm.robot.simulator.contact import ContactSimulator
 from reacharm.robot.simulator.randomized import RandomizedSimulator
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ _LONGEST_PERIOD, _LONGEST_PHYSICS_STEP = 0.02, 0.005  # seconds for which the si
 
 
 class Plant:
-    """Arrays have one row for each arm."""
+    """Arms that move freely, and must touch nothing. Arrays have one row for each arm."""
 
     def __init__(self, task: Task, has_servos: bool, randoms: list[np.random.Generator]) -> None:
         """`randoms` is the env's list, with a stream for each arm."""
@@ -32,16 +33,9 @@ class Plant:
         self._object_velocity = np.zeros((count, len(scene.objects), 3))
         self.touching: Flags = np.zeros((count, len(scene.objects)), bool)
         self.object_scales = np.ones(self.touching.shape)
+        self._heights = np.array([thing.size[2] for thing in scene.objects])
 
-        self._parts = math.ceil(config.period / _LONGEST_PERIOD - 1e-9)
-        period = config.period / self._parts
-        substeps = math.ceil(period / _LONGEST_PHYSICS_STEP - 1e-9)
-        kind = Simulator if config.vary is None else RandomizedSimulator
-        self.simulator = kind(arm, period, substeps, scene.obstacles)
-        if has_servos:
-            self._stiffness = np.array(config.servo_stiffness)
-            # On average over a step, the joint has already gone half of that step's way.
-            self._resistance = np.array(config.servo_damping) + self._stiffness * period / 2
+        self._build(task)
         self._randomizer = None
         if config.vary is not None:
             self._randomizer = Randomizer(arm, config.vary, config.period, scene, randoms)
@@ -65,17 +59,15 @@ class Plant:
         if self._randomizer is not None:
             self._randomizer.restart(index, q if self._has_servos else 0.0)
             self._perturb(index)
+            self._objects[index, :, 2] += (self.object_scales[index] - 1) * self._heights / 2
         self._forget_measurements()
 
     def step(self, command: Floats) -> tuple[Floats, Flags, Flags, Flags]:
         """Returns the torque asked of the motors, and a `Snapshot`'s contact, touching and gripped."""
         arrived = command if self._randomizer is None else self._randomizer.delayed(command)
-        torque, contact = self._drive(arrived)
-        for _ in range(self._parts - 1):
-            torque, touched = self._drive(arrived)
-            contact |= touched
+        torque, contact, gripped = self._simulate(arrived)
         self._forget_measurements()
-        return torque if self._has_servos else command, contact, self.touching, self.touching
+        return torque if self._has_servos else command, contact, self.touching.copy(), gripped
 
     def state(self) -> dict[str, Array]:
         """The arrays that a checkpoint reads, and fills before it calls `restore`."""
@@ -87,6 +79,26 @@ class Plant:
         for index in range(len(self.q)) if self._randomizer else ():
             self._perturb(index)
         self._forget_measurements()
+
+    def _build(self, task: Task) -> None:
+        config = task.config
+        self._parts = math.ceil(config.period / _LONGEST_PERIOD - 1e-9)
+        period = config.period / self._parts
+        substeps = math.ceil(period / _LONGEST_PHYSICS_STEP - 1e-9)
+        kind = Simulator if config.vary is None else RandomizedSimulator
+        self.simulator: Any = kind(task.arm, period, substeps, task.scene.obstacles)
+        if self._has_servos:
+            self._stiffness = np.array(config.servo_stiffness)
+            # On average over a step, the joint has already gone half of that step's way.
+            self._resistance = np.array(config.servo_damping) + self._stiffness * period / 2
+
+    def _simulate(self, command: Floats) -> tuple[Floats, Flags, Flags]:
+        """The torque, and a `Snapshot`'s contact and gripped."""
+        torque, contact = self._drive(command)
+        for _ in range(self._parts - 1):
+            torque, touched = self._drive(command)
+            contact |= touched
+        return torque, contact, self.touching
 
     def _drive(self, command: Floats) -> tuple[Floats, Flags]:
         strength = 1.0 if self._randomizer is None else self._randomizer.state["strength"]
@@ -100,9 +112,33 @@ class Plant:
         return (pull - resistance * self.qd).clip(-self._arm.effort, self._arm.effort), contact
 
     def _perturb(self, index: int) -> None:
-        assert self._randomizer is not None and isinstance(self.simulator, RandomizedSimulator)
+        assert self._randomizer is not None
         self.simulator.vary(index, self._randomizer.perturbation(index))
 
     def _forget_measurements(self) -> None:
         for name in ("truth", "sensed"):
             vars(self).pop(name, None)
+
+
+class ContactPlant(Plant):
+    """Arms at a table, or with objects to move."""
+
+    def _build(self, task: Task) -> None:
+        self.simulator = ContactSimulator(task.arm, task.scene, task.config.period)
+
+    def _simulate(self, command: Floats) -> tuple[Floats, Flags, Flags]:
+        if self._randomizer is not None and not self._has_servos:
+            command = command * self._randomizer.state["strength"]
+        before = self._objects[..., :3]
+        after = self.simulator.step(self.q, self.qd, self._objects, command, self._has_servos)
+        self.q, self.qd, self._objects, torque, (contact, self.touching, gripped) = after
+        self._object_velocity = (self._objects[..., :3] - before) / self._period
+        return torque, contact, gripped
+
+    def _perturb(self, index: int) -> None:
+        randomizer = self._randomizer
+        assert randomizer is not None
+        factors = np.stack(
+            [randomizer.state[f"object_{name}"][index] for name in ("size", "mass", "friction")]
+        )
+        self.object_scales[index] = self.simulator.vary(index, randomizer.perturbation(index), factors.T)

@@ -1,6 +1,7 @@
 """The settings of the task that follow from the arm."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from reacharm.envs.randomization import Vary
 from reacharm.robot.arm import Arm
 from reacharm.robot.loading.limits import TOLERATED_OVERLOAD
 from reacharm.robot.mechanics.dynamics import GRAVITY
+from reacharm.robot.tabletop import Tabletop
 
 RANGE_FRACTION = 0.9
 """Starts and targets come from this middle part of each joint's range."""
@@ -29,7 +31,7 @@ def fit_to_arm(config: TaskConfig, arm: Arm) -> TaskConfig:
             f"task.scales are for another arm than this {arm.joint_count}-joint one; remove them."
         )
     if not (config.control and config.episode_seconds and config.scales):
-        config = _with_scales(config, arm)
+        config = with_scales(config, arm)
     if config.control == "position":
         config = _with_servos(config, arm)
     if config.randomize or config.vary:
@@ -44,7 +46,12 @@ def usual_variation(config: TaskConfig, arm: Arm) -> Vary:
     liftable = (spare_torque / (GRAVITY * abs(arm.jacobian(q)[:, 2]) + 1e-12)).min(axis=1)
     payload = min(0.07 * arm.body_table["mass"][1:].sum(), np.percentile(liftable, 5))
     most_friction = arm.friction / 2 + 0.02 * _load(config, arm)
+    objects: dict[str, Any] = {}
+    if config.object is not None:
+        objects = {"object_size": (0.9, 1.1), "object_mass": (0.5, 1.5), "object_friction": (0.6, 1.4)}
+        objects["object_noise"] = 0.0, rounded(0.03 * config.size)
     return Vary(
+        **objects,
         mass=(0.75, 1.25),
         payload=(0.0, rounded(payload)),
         damping=(0.5, 1.5),
@@ -82,6 +89,9 @@ def _with_variation(config: TaskConfig, arm: Arm) -> TaskConfig:
         vary = usual_variation(config, arm).model_copy(update=vary.model_dump(exclude_none=True))
     elif vary.damping and not arm.damping.any():
         raise InputError("vary.damping would change nothing: it is a factor, and this arm has no damping.")
+    for name, ends in vary:
+        if ends and name.startswith("object") and config.object is None:
+            raise InputError(f"vary.{name} would change nothing: the task {config.name} has no object.")
     if vary.friction is not None:
         vary = vary.model_copy(update={"friction": per_joint("vary.friction", vary.friction, arm)})
     return config.model_copy(update={"vary": vary}).with_defaults({"history": True})
@@ -136,7 +146,8 @@ def rounded(value: float) -> float:
     return float(f"{value:.3g}")
 
 
-def _with_scales(config: TaskConfig, arm: Arm) -> TaskConfig:
+def with_scales(config: TaskConfig, arm: Arm, tabletop: Tabletop | None = None) -> TaskConfig:
+    """With the control, the time limit and the scales."""
     starts, goals = _configurations(arm)
     # Never quite zero, so that an arm too weak to move still gets finite scales.
     spare_torque = np.maximum(arm.effort - abs(arm.gravity_torque(starts)), 0.05 * arm.effort)
@@ -151,7 +162,9 @@ def _with_scales(config: TaskConfig, arm: Arm) -> TaskConfig:
     scales = _scales(arm, config.tolerance, speed, distances, np.percentile(accelerations, 10, axis=0))
     prediction = _prediction(arm, scales, config.period)
     # On raw torque, a policy learns the arm's limits itself.
-    scales = scales.model_copy(update={"ramps": control != "torque", "prediction": prediction})
+    scales = scales.model_copy(
+        update={"ramps": control != "torque", "prediction": prediction, "tabletop": tabletop}
+    )
     seconds = round(math.ceil(max(3.0, 1.5 + travel) / config.period) * config.period, 6)
     return config.with_defaults({"control": control, "episode_seconds": seconds, "scales": scales})
 

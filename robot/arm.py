@@ -120,10 +120,14 @@ class Arm:
         rows = self._rows(q)
         return self.tip_state(rows, np.zeros_like(rows))[0].reshape(*np.shape(q)[:-1], 3)
 
+    def tip_rotation(self, q: ArrayLike) -> Floats:
+        """(..., 3, 3), whose columns are the tip frame's axes."""
+        rotations = kinematics.body_poses(self.body_table, self._rows(q))[0][:, self._tip[0]]
+        return np.asarray(rotations @ self._tip_rotation).reshape(*np.shape(q)[:-1], 3, 3)
+
     def tip_orientation(self, q: ArrayLike) -> Floats:
         """The tip frame's orientation (..., 4), as x, y, z and w."""
-        rotations = kinematics.body_poses(self.body_table, self._rows(q))[0][:, self._tip[0]]
-        return orientation.to_quaternion(rotations @ self._tip_rotation).reshape(*np.shape(q)[:-1], 4)
+        return orientation.to_quaternion(self.tip_rotation(q))
 
     def jacobian(self, q: ArrayLike) -> Floats:
         """The tip's velocity for a unit speed of each joint, (..., 3, joints)."""

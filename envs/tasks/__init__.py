@@ -3,14 +3,29 @@
 from reacharm.common.errors import InputError, unknown_name
 from reacharm.common.user_code import CUSTOM
 from reacharm.envs.config import TaskConfig
+from reacharm.envs.tasks.pick import Pick
+from reacharm.envs.tasks.push import Push
 from reacharm.envs.tasks.reach import Reach
 from reacharm.envs.tasks.reach_pose import ReachPose
+from reacharm.envs.tasks.stack import Stack
+from reacharm.envs.tasks.tabletop import TabletopTask
 from reacharm.envs.tasks.task import Episode, Task
 from reacharm.envs.tasks.track import Track
 
-__all__ = ["Episode", "Reach", "ReachPose", "Task", "Track", "find_task"]
+__all__ = [
+    "Episode",
+    "Pick",
+    "Push",
+    "Reach",
+    "ReachPose",
+    "Stack",
+    "TabletopTask",
+    "Task",
+    "Track",
+    "find_task",
+]
 
-TASKS: dict[str, type[Task]] = {"reach": Reach}
+TASKS: dict[str, type[Task]] = {"reach": Reach, "push": Push, "pick": Pick, "stack": Stack}
 _REACH_GOALS = {"point": Reach, "pose": ReachPose, "moving": Track}
 
 

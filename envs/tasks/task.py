@@ -38,7 +38,7 @@ class Episode(NamedTuple):
 
 class Task:
     defaults: ClassVar[dict[str, Any]] = {"guidance": "none"}
-    """Settings of `[task]` that hold unless the user gives others."""
+    """Settings of `[task]` that hold unless the user gives others. A subclass's add to these."""
     options: ClassVar[tuple[str, ...]] = ("obstacles",)
     """Which of `TaskConfig.OPTIONAL` it uses. The others are refused, as they would be ignored."""
     recipe: ClassVar[str] = "reach"
@@ -65,10 +65,16 @@ class Task:
     @classmethod
     def fit(cls, config: TaskConfig, arm: Arm) -> TaskConfig:
         """`config` with every setting that was left out filled in for `arm`. Refuses what cannot work."""
-        config = config.with_defaults(cls.defaults)
+        return fit_to_arm(cls.with_own_defaults(config), arm)
+
+    @classmethod
+    def with_own_defaults(cls, config: TaskConfig) -> TaskConfig:
+        """The `defaults` of this class, and of those that it derives from."""
+        for kind in cls.__mro__:
+            config = config.with_defaults(vars(kind).get("defaults", {}))
         for name in sorted(config.chosen_options() - set(cls.options)):
             raise InputError(f"The task {config.name} would ignore {name}.")
-        return fit_to_arm(config, arm)
+        return config
 
     # The scene, and how episodes start
 

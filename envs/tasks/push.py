@@ -1,0 +1,39 @@
+"""Push an object to a point of the table, with the gripper shut."""
+
+import numpy as np
+
+from reacharm.common.arrays import Floats
+from reacharm.envs.measurement import Measurement, Snapshot
+from reacharm.envs.rewards import Outcome, length_of
+from reacharm.envs.tasks.features import object_axes, yaw_features
+from reacharm.envs.tasks.tabletop import TabletopTask
+from reacharm.envs.tasks.task import Blocks
+
+
+class Push(TabletopTask):
+    recipe, gripper, seconds = "push", "shut", 8.0
+
+    def heading(self, now: Measurement, goal: Floats) -> Floats:
+        """From the object to its goal; or along x, if it is exactly there."""
+        way = goal[:, :2] - now.objects[:, 0, :2] + (1e-9, 0.0)
+        return way / np.sqrt((way * way).sum(axis=1, keepdims=True))  # type: ignore[no-any-return]
+
+    def observe(self, now: Measurement, goal: Floats) -> Blocks:
+        heading, axes = self.heading(now, goal), object_axes(now.objects[:, 0, 3:])
+        hand = self.arm.tip_rotation(now.q).swapaxes(1, 2)
+        return super().observe(now, goal) | {
+            "object_to_heading": yaw_features(axes, heading, self.is_square),
+            "hand_to_heading": yaw_features(hand, heading, is_square=False),
+        }
+
+    def target(self, step: Snapshot, goal: Floats) -> Floats:
+        """A larger object rests higher."""
+        return goal + (step.object_scales[:, :1] - 1) * (0, 0, self.object_height / 2)
+
+    def reward(self, outcome: Outcome) -> dict[str, Floats]:
+        """The hand belongs behind the object, until that is at its goal."""
+        position = outcome.objects[:, 0, :3]
+        way = (outcome.target - position) * (1, 1, 0)
+        behind = position - 0.7 * self.size * way / (length_of(way)[:, None] + self.size / 8)
+        error = (behind - outcome.tip) * (outcome.distance / (outcome.distance + self.size / 2))[:, None]
+        return super().reward(outcome) | {"hand": 0.5 * self.nearness(error)}

@@ -1,0 +1,47 @@
+"""Put an object on top of a second one, wherever that now is, and let go of both."""
+
+import numpy as np
+
+from reacharm.common.arrays import Flags, Floats
+from reacharm.envs.measurement import Measurement, Snapshot
+from reacharm.envs.rewards import Outcome, length_of
+from reacharm.envs.tasks.features import object_axes, yaw_features
+from reacharm.envs.tasks.pick import Pick
+from reacharm.envs.tasks.task import Blocks
+from reacharm.envs.trajectories import Trajectories
+
+
+class Stack(Pick):
+    recipe, object_count, seconds = "stack", 2, 8.0
+    reset_options = ("q", "qd", "objects")
+
+    def sample_target(self, random: np.random.Generator, place: Floats, objects: Floats) -> Floats:
+        return np.asarray(objects[1, :3] + (0, 0, self.object_height))
+
+    def target(self, step: Snapshot, goal: Floats) -> Floats:
+        rise = self.object_height * step.object_scales.mean(axis=1, keepdims=True)
+        return step.now.objects[:, 1, :3] + rise * (0, 0, 1)
+
+    def achieved_goal(self, now: Measurement) -> None:
+        return None
+
+    def observe(self, now: Measurement, goal: Floats) -> Blocks:
+        lower, axes = now.objects[:, 1, :3], object_axes(now.objects[:, 1, 3:])
+        blocks = super().observe(now, lower + np.array([0, 0, self.object_height]))
+        return blocks | {"lower_yaw": yaw_features(axes, self.heading(now, goal), self.is_square)}
+
+    def conditions(self, outcome: Outcome) -> Flags:
+        return np.asarray(~outcome.touching.any(axis=1))
+
+    def reward(self, outcome: Outcome) -> dict[str, Floats]:
+        """The way leads over the lower object. Once the upper one is in place, only letting go counts."""
+        terms, way = super().reward(outcome), outcome.target - outcome.objects[:, 0, :3]
+        way[:, 2] += np.minimum(length_of(way[:, :2]), self.size / 2)
+        placed = (outcome.distance < 0.9 * outcome.tolerance) & (abs(way[:, 2]) < self.size / 4)
+        let_go = placed * (self.opening(outcome.q).clip(0, 1) + self.conditions(outcome)) / 2
+        terms |= {name: terms[name] * ~placed for name in ("hand", "grip")}
+        return terms | {"object": self.nearness(way), "release": 0.5 * (let_go - 1)}
+
+    def failures(self, played: Trajectories, tolerance: float) -> dict[str, Flags]:
+        in_place = played.holding(played.distance <= tolerance).all(axis=1) & ~played.contact.any(axis=1)
+        return {"did not let go": in_place} | super().failures(played, tolerance)
