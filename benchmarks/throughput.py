@@ -30,7 +30,6 @@ from reacharm.agents.parts import onednn
 from reacharm.agents.registry import agent_class
 from reacharm.common.arrays import Array, Floats
 from reacharm.common.workers import Host, hosts, usable_cores
-from reacharm.envs.controller import Controller
 from reacharm.envs.vector import ArmVectorEnv
 from reacharm.experiments.classical import Classical
 from reacharm.experiments.policy import ArmPolicy
@@ -212,7 +211,7 @@ def policy(options: Options, calls: int = 1000) -> Iterator[Row]:
     for name in ARMS:
         plans = matched_plans({"urdf": name, "agent": "sb3-ddpg"})
         arm = plans[0].arm
-        controller = Controller(arm, plans[0].config.task)
+        controller = plans[0].definition.controller()
         setup = Setup(controller.observation_space, controller.action_space)
         ours, theirs = (agent_class(plan.config.agent)(plan.config.agent, setup) for plan in plans)
         q = np.full(arm.joint_count, 0.3)

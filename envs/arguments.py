@@ -34,14 +34,13 @@ class Definition(NamedTuple):
 def define(arm: Arm | dict[str, Any], config: TaskConfig, task: object = None) -> Definition:
     """From a loaded arm or the settings of one. `task` is the user's own class, if any."""
     kind = find_task(config, task)
-    if isinstance(arm, Arm) and arm.grasps != (kind.gripper == "driven"):
+    if not isinstance(arm, Arm):
+        size = config.size if config.object_size else None
+        arm = load_arm(ArmConfig.parse({"urdf": kind.default_arm} | arm), kind.gripper, size)
+    elif arm.grasps != (kind.gripper == "driven"):
         raise InputError(f"For the task {config.name}, load the arm with gripper={kind.gripper!r}.")
-    if isinstance(arm, Arm):
-        return Definition(arm, kind.fit(config, arm), kind)
-    size = config.size if config.object_size else None
-    loaded = load_arm(ArmConfig.parse({"urdf": kind.default_arm} | arm), kind.gripper, size)
-    check_can_hold(config := kind.fit(config, loaded), loaded)
-    return Definition(loaded, config, kind)
+    check_can_hold(config := kind.fit(config, arm), arm)
+    return Definition(arm, config, kind)
 
 
 def read_arguments(settings: dict[str, Any]) -> Definition:

@@ -52,7 +52,8 @@ class Snapshot(NamedTuple):
 
     def unpack(self, rows: Array) -> Snapshot:
         """What `pack` gave `rows` for, if its parts are shaped as this one's are."""
-        parts, first, rows = [], 0, rows.astype(float)
+        parts: list[Array] = []
+        first, rows = 0, rows.astype(float)
         for like in (*self.now, *self[1:]):
             columns = rows[:, first : (first := first + like[0].size)]
             parts.append(columns.reshape(len(rows), *like.shape[1:]).astype(like.dtype, copy=False))

@@ -30,6 +30,8 @@ class Scene:
     objects: tuple[RigidObject, ...] = ()
     region: Floats | None = None
     """The corners (4, 3), in order, of the square on the table in which objects start."""
+    decorations: tuple[Shape, ...] = ()
+    """Drawn in their own colours, and never simulated."""
 
 
 def size_to_grasp(opening: float) -> float:

@@ -13,4 +13,5 @@ def scripted_episodes(arm, starts, goals, seconds=3.0, period=0.02):
     tip = arm.forward_kinematics(q)
     target = np.broadcast_to(arm.forward_kinematics(goals), tip.shape)
     qd = np.gradient(q, period, axis=1)
-    return Trajectories(period, target, tip, q, qd, arm.gravity_torque(q), np.zeros(q.shape[:2], bool))
+    contact, distance = np.zeros(q.shape[:2], bool), np.linalg.norm(target - tip, axis=2)
+    return Trajectories(period, target, tip, q, qd, arm.gravity_torque(q), contact, distance)

@@ -145,6 +145,19 @@ def test_arm3_is_truncated_after_three_seconds():
     assert [env.step(np.zeros(3))[3] for _ in range(150)] == [False] * 149 + [True]
 
 
+@pytest.mark.parametrize("rate", [10, 30])
+def test_the_arm_falls_alike_at_any_rate(rate):
+    def fall(rate):
+        env = gymnasium.make(ID, rate=rate, control="torque")
+        env.reset(options={"q": [0, 0.2, 0.3]})
+        return [env.step(np.zeros(3))[4] for _ in range(round(0.3 * rate))][-1]
+
+    ours, usual = fall(rate), fall(50)
+    assert abs(usual["q"] - [0, 0.2, 0.3]).max() > 0.15
+    assert ours["q"] == pytest.approx(usual["q"], abs=0.003)
+    assert ours["qd"] == pytest.approx(usual["qd"], abs=0.02)
+
+
 def test_a_slow_arm_gets_the_time_that_it_needs():
     # The slow waist sets the time. 99% of the gaps between two uniform draws are under 0.9 of their span.
     env = gymnasium.make(ID, joints={"waist": {"speed": 0.5}}).unwrapped
@@ -235,13 +248,16 @@ def test_torque_levels():
         ({"floor": 0.3, "home": [0, 1.5, 1.5]}, {}, None, "floor touches forearm"),
         ({"floor": 0.3}, {"target": [0.4, 0, 0.2]}, None, "without touching"),
         ({"tolerence": 0.1}, {}, None, "did you mean 'tolerance'"),
-        ({"control": "speed"}, {}, None, "'computed-torque' or 'position'"),
+        ({"control": "speed"}, {}, None, "'computed-torque', 'position' or 'tip'"),
         ({"reward": "dence"}, {}, None, "did you mean 'dense'"),
         ({"reward": lambda outcome: 1.0}, {}, [0, 0, 0], r"reward must have shape \(1,\)"),
         ({"target": [5, 0, 0.4]}, {}, None, "4.250 m out of"),
         ({"target_box": [[2, 2, 2], [3, 3, 3]]}, {}, None, "almost none of target_box"),
+        ({"target": [0.3, 0.2]}, {}, None, "point goal has 3 numbers"),
+        ({"control": "tip"}, {}, None, "control tip"),
+        ({"object_size": 0.05}, {}, None, "reach would ignore object_size"),
         ({"arm": "kuka"}, {}, None, "use urdf='kuka'"),
-        ({"home": [0, 0]}, {}, None, "home pose must have shape"),
+        ({"home": [0, 0]}, {}, None, "home configuration must have shape"),
     ],
 )
 @pytest.mark.filterwarnings("ignore:.*NaN")

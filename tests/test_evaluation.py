@@ -43,7 +43,8 @@ def played():
     torque[:, 1::2, 2] = 0.8  # a tenth of the elbow's, on and off
     contact = np.zeros((5, 101), bool)
     contact[3, 4] = True
-    return Trajectories(0.02, target, target + distance[..., None] * [0.6, 0, -0.8], q, qd, torque, contact)
+    tip = target + distance[..., None] * [0.6, 0, -0.8]
+    return Trajectories(0.02, target, tip, q, qd, torque, contact, distance)
 
 
 def read_csv(path):
@@ -52,7 +53,7 @@ def read_csv(path):
 
 
 def test_each_measure(played, plan):
-    result = results.summarise(played, plan.arm, plan.config, 0.01)
+    result = results.summarise(played, plan.definition.controller().task, "ddpg", 0.01)
     expected = {
         "episodes": 5,
         "success_rate": 0.4,
@@ -70,10 +71,15 @@ def test_each_measure(played, plan):
     }
     assert {name: result[name] for name in expected} == pytest.approx(expected)
     assert result["jitter_by_joint"] == pytest.approx({"waist": 0, "shoulder": 0, "elbow": 0.1})
+    assert result["failures"] == {
+        "touched something": 1,
+        "never came within the tolerance": 1,
+        "did not stay within the tolerance": 1,
+    }
     assert (result["control"], result["guidance"]) == ("torque", "ik")
     assert "40.0% at 10 mm (95% interval 11.8% to 76.9%)" in results.describe(result)
 
-    strict = results.summarise(played, plan.arm, plan.config, 0.0001)
+    strict = results.summarise(played, plan.definition.controller().task, "ddpg", 0.0001)
     assert strict["median_settle_s"] is None and "never settle" in results.describe(strict)
 
 

@@ -87,6 +87,7 @@ def test_a_moving_target_that_was_missed_shows_its_path(episodes, drawn):
 def test_a_pose_goal_shows_its_angle(arm, episodes, drawn):
     episodes.target = np.concatenate([episodes.target, np.broadcast_to([0, 0, 0, 1], (4, 151, 4))], axis=2)
     episodes.angle, episodes.angle_tolerance = np.radians([[1], [7], [2], [3]]) * np.ones(151), np.radians(5)
+    episodes.conditions_met = episodes.angle <= episodes.angle_tolerance
     plot_misses("a.png", episodes, 0.01, "caption")
     assert drawn[0].axes[0].collections[1].get_label() == "missed by over 10 mm or 5° (1)"
     plot_rollout("a.png", arm, episodes, 1, 0.01, "caption")

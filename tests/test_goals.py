@@ -14,6 +14,7 @@ from reacharm.common.errors import InputError
 from reacharm.envs.obstacles import SCENES, Obstacle
 from reacharm.envs.single import ArmEnv
 from reacharm.envs.trajectories import Trajectories
+from reacharm.envs.vector import ArmVectorEnv
 from reacharm.experiments import load_policy, resume, train
 from reacharm.experiments.training.trainer import Trainer
 from reacharm.robot.config import ArmConfig
@@ -48,7 +49,9 @@ def test_inverse_kinematics_meets_a_pose_and_the_env_measures_its_angle():
         info = env.reset(seed=seed)[1]
         wanted, start = pin.XYZQUATToSE3(info["target"]), tip_pose(reference, info["q"])
         assert info["angle"] == approx(np.linalg.norm(pin.log3(start.rotation.T @ wanted.rotation)))
-        assert_allclose(tip_pose(reference, env.task.route[0, -1]).homogeneous, wanted.homogeneous, atol=1e-3)
+        assert_allclose(
+            tip_pose(reference, env.task.guide.route[0, -1]).homogeneous, wanted.homogeneous, atol=1e-3
+        )
 
 
 def test_the_right_point_in_the_wrong_orientation_is_no_success():
@@ -59,10 +62,10 @@ def test_the_right_point_in_the_wrong_orientation_is_no_success():
         info = env.reset(options={"q": turned, "target": target * [1, 1, 1, -1, -1, -1, -1]})[1]
         assert (info["distance"], np.degrees(info["angle"])) == approx((0, degrees), abs=1e-4)
         assert info["is_success"] == is_success
-    still = np.zeros((2, 40, 3))
-    angle = np.full((2, 40), [[0.08], [0.09]])
-    played = Trajectories(0.02, still, still, still, still, still, still[..., 0] > 0, angle, np.radians(5))
-    assert played.success(0.01).tolist() == [True, False]
+    envs = ArmVectorEnv(2, arm=env.arm, goal="pose", terminate_on_success=False)
+    infos = [envs.reset(options={"q": q + np.radians([[4], [6]]) * np.eye(7)[6], "target": target})[1]]
+    infos += [envs.step(np.zeros((2, 7)))[4] for _ in range(30)]
+    assert Trajectories.of(infos, envs.config).success(0.01).tolist() == [True, False]
 
 
 def test_a_moving_target_is_smooth_and_peaks_just_under_its_speed():
@@ -80,7 +83,9 @@ def test_a_moving_target_is_smooth_and_peaks_just_under_its_speed():
 def test_the_tracking_error_leaves_out_the_first_second():
     tip, zeros = np.zeros((1, 151, 3)), np.zeros((1, 151, 3))
     tip[0, :50, 0], tip[0, 50:, 0], tip[0, 150, 1] = 1.0, 0.003, 0.1
-    played = Trajectories(0.02, zeros, tip, zeros, zeros, zeros, zeros[..., 0] > 0)
+    played = Trajectories(
+        0.02, zeros, tip, zeros, zeros, zeros, zeros[..., 0] > 0, np.linalg.norm(tip, axis=2)
+    )
     assert played.tracking_error() == approx([np.sqrt(0.003**2 + 0.1**2 / 101)])
 
 
@@ -125,7 +130,7 @@ def test_routes_go_round_what_the_straight_move_would_go_through():
 
     for seed in range(12):
         info = env.reset(seed=seed)[1]
-        corners = env.task.route[0]
+        corners = env.task.guide.route[0]
         assert env.arm.forward_kinematics(corners[-1]) == approx(info["target"], abs=0.006)
         assert gap_to_scene(bones(info["q"], *corners)) > 0.015
         blocked += gap_to_scene(bones(info["q"], corners[-1])) <= 0.015
@@ -190,8 +195,9 @@ def test_a_run_with_options_resumes_exactly_and_on_other_cores(
         ("--goal pose --urdf kuka --target 0.4 0 0.5 0 90 0 0", "must have length 1"),
         ("--goal pose --urdf kuka --target 0 0 1.25 1 0 0 0", "not in that orientation"),
         ("--goal moving --target 0.4 0 0.5", "record --path"),
+        ("--goal moving --target-box 0 0 0 1 1 1", "Only a point goal"),
         ("--goal moving --obstacles posts", "no freedom"),
-        ("--goal moving --hindsight 0.5", "point goal only"),
+        ("--goal moving --hindsight 0.5", "a goal that is just a point"),
         ("--angle-tolerance 2", "for goal pose"),
         ("--target-speed 0.1", "for goal moving"),
         ("--servo-stiffness 20", "for control position"),
@@ -217,7 +223,7 @@ def test_what_cannot_work_is_refused_and_leaves_no_run(tmp_path, flags, message)
         ([{"centre": [1, 0, 0], "sphere": 0.1}], "did you mean 'center'"),
         ([{"center": [1, 0, 0], "sphere": -1}], "sphere"),
         ([{"center": [1, 0, 0], "sphere": 0.1}] * 65, "at most 64"),
-        ([{"center": [0, 0, 0.4], "sphere": 0.3}], "in every pose"),
+        ([{"center": [0, 0, 0.4], "sphere": 0.3}], "in every configuration"),
     ],
 )
 def test_a_wrong_obstacle_is_refused(obstacles, message):

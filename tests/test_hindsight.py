@@ -10,7 +10,7 @@ from reacharm.agents.agent import Transitions
 from reacharm.agents.config import DDPGConfig
 from reacharm.agents.parts.replay_buffer import ReplayBuffer
 from reacharm.common.errors import InputError
-from reacharm.envs.judge import Judge
+from reacharm.envs.hindsight import Relabeller
 from reacharm.envs.vector import ArmVectorEnv
 
 EPISODE = 25
@@ -22,7 +22,7 @@ def test_relabelled_windows_equal_the_same_actions_played_for_that_goal(guidance
     settings = {"control": "computed-torque", "guidance": guidance, "reward": reward, "episode_seconds": 0.5}
     envs = ArmVectorEnv(1, autoreset_mode="SameStep", snapshots=True, **settings)
     config = DDPGConfig(replay_size=1000, discount=0.9, n_steps=n_steps, hindsight=1.0)
-    replay = ReplayBuffer(config, 1, Judge(envs.controller))
+    replay = ReplayBuffer(config, 1, Relabeller(envs.controller))
     random = np.random.default_rng(0)
     # Gentle actions, so that the tip is sometimes at rest and a relabelled step terminates.
     actions = random.uniform(-0.3, 0.3, (2 * EPISODE, 1, 3))
@@ -40,12 +40,12 @@ def test_relabelled_windows_equal_the_same_actions_played_for_that_goal(guidance
         observation = following
 
     # What the env gives along the first episode, for each goal that was achieved in it.
-    judge, played = ArmVectorEnv(1, autoreset_mode="Disabled", **settings), []
-    judge.reset()
+    twin, played = ArmVectorEnv(1, autoreset_mode="Disabled", **settings), []
+    twin.reset()
     for goal in visited[:EPISODE]:
         route = np.broadcast_to(goal[:, 3:], start["route"].shape)
-        judge.set_state(start | {"goal": goal[:, : envs.controller.guide.size], "route": route})
-        played.append([[value[0] for value in judge.step(action)[:3]] for action in actions[:EPISODE]])
+        twin.set_state(start | {"goal": goal[:, : start["goal"].shape[1]], "route": route})
+        played.append([[value[0] for value in twin.step(action)[:3]] for action in actions[:EPISODE]])
 
     times = np.arange(1, EPISODE).repeat(6)
     sample, terminals = replay.windows(times, np.zeros_like(times), random), 0

@@ -57,7 +57,7 @@ def test_no_route_passes_through_anything_even_on_a_reopened_continuous_joint(tm
     env = ArmEnv(arm=open_arm(tmp_path / "saved"), obstacles="posts")
     simulator, cornered = Simulator(env.arm, obstacles=[each.shape for each in env.config.obstacles]), 0
     for seed in range(16):
-        info, route = env.reset(seed=seed)[1], env.task.route[0]
+        info, route = env.reset(seed=seed)[1], env.task.guide.route[0]
         assert np.linalg.norm(env.arm.forward_kinematics(route[-1]) - info["target"]) < 0.01
         assert abs(np.diff(route[:, 0])).max() <= np.pi  # the joint is steered the short way round
         assert not any(simulator.collides(np.linspace(*leg, 100)) for leg in pairwise([info["q"], *route]))
@@ -139,8 +139,9 @@ def test_a_state_in_the_wrong_unit_is_refused_by_name(shared_run, q, qd, target,
         ("--control position --servo-stiffness 2", "too soft to hold the arm up"),
     ],
 )
-def test_what_cannot_hold_the_arm_up_is_refused(tmp_path, flags, message):
-    assert_refused(reacharm("train", "--out", tmp_path / "run", *flags.split()), message)
+def test_what_cannot_hold_the_arm_up_is_refused(tmp_path, shared_run, flags, message):
+    for arm in ([], ["--urdf", shared_run]):
+        assert_refused(reacharm("train", "--out", tmp_path / "run", *arm, *flags.split()), message)
 
 
 def test_the_default_control_follows_from_the_arm_and_not_its_name(tmp_path):

@@ -15,6 +15,7 @@ from reacharm.experiments.video.film import VideoConfig, film, record_side_by_si
 from reacharm.experiments.video.labels import Labels
 from reacharm.robot.config import ArmConfig
 from reacharm.robot.loading import load_arm
+from reacharm.robot.scene import Scene
 
 SMALL = VideoConfig(width=160, height=120)
 CAPTION = "ddpg · torque control · ik guidance"
@@ -55,7 +56,7 @@ def decode(path):
 
 def test_an_mp4_of_odd_size_plays_in_a_browser(arm, episodes, tmp_path, capfd):
     path, config = tmp_path / "new folder" / "-50% é.MP4", VideoConfig(width=161, height=121)
-    record_video(path, arm, episodes, CAPTION, 0.01, (), config)
+    record_video(path, arm, episodes, CAPTION, 0.01, config=config)
     assert capfd.readouterr() == ("", "")
     assert list(path.parent.iterdir()) == [path]
 
@@ -63,13 +64,13 @@ def test_an_mp4_of_odd_size_plays_in_a_browser(arm, episodes, tmp_path, capfd):
     assert (facts["codec"], facts["pix_fmt"][:7], facts["fps"]) == ("h264", "yuv420p", 25)
     assert frames.shape == (22, 122, 162, 3)
     assert path.read_bytes().index(b"moov") < path.read_bytes().index(b"mdat")
-    originals = np.array(list(film(arm, episodes, CAPTION, 0.01, (), config)), float)
+    originals = np.array(list(film(arm, episodes, CAPTION, 0.01, config=config)), float)
     assert abs(frames[:, :121, :161] - originals).mean() < 4
 
 
 def test_a_gif_loops_at_the_right_pace_in_true_colours(arm, episodes, tmp_path):
-    record_video(tmp_path / "a.gif", arm, episodes, CAPTION, 0.01, (), SMALL)
-    *_, last = film(arm, episodes, CAPTION, 0.01, (), SMALL)
+    record_video(tmp_path / "a.gif", arm, episodes, CAPTION, 0.01, config=SMALL)
+    *_, last = film(arm, episodes, CAPTION, 0.01, config=SMALL)
     with Image.open(tmp_path / "a.gif") as gif:
         assert (gif.n_frames, gif.info["duration"], gif.info["loop"]) == (22, 40, 0)
         gif.seek(21)
@@ -80,7 +81,7 @@ def test_slow_motion_adds_poses_between_samples(arm, episodes, monkeypatch):
     poses = []
     monkeypatch.setattr(film.Camera, "render", lambda _, q, *__, **___: poses.append(q) or GREY)
     assert (
-        len(list(film(arm, episodes, CAPTION, 0.01, (), VideoConfig(width=64, height=64, slow_motion=4))))
+        len(list(film(arm, episodes, CAPTION, 0.01, config=VideoConfig(width=64, height=64, slow_motion=4))))
         == 82
     )
     np.testing.assert_allclose(poses[:41:2], episodes.q[0])
@@ -91,7 +92,7 @@ def test_the_picture_tells_time_distance_and_contact(arm, episodes, written):
     episodes.contact[0, 5] = True  # between two frames
     tolerance = episodes.distance[0, 16]
     texts = []
-    for _ in film(arm, episodes, CAPTION, tolerance, (), SMALL):
+    for _ in film(arm, episodes, CAPTION, tolerance, config=SMALL):
         texts.append("|".join(written))
         written.clear()
 
@@ -104,7 +105,8 @@ def test_the_picture_tells_time_distance_and_contact(arm, episodes, written):
 def test_a_pose_goal_gets_its_tick_only_once_the_angle_is_met(arm, episodes, written):
     episodes.target = np.concatenate([episodes.target, np.broadcast_to([0, 0, 0, 1], (2, 21, 4))], axis=2)
     episodes.angle, episodes.angle_tolerance = np.radians([np.arange(20, -1, -1)] * 2), np.radians(5)
-    list(film(arm, episodes, CAPTION, 10, (), SMALL))
+    episodes.conditions_met = episodes.angle <= episodes.angle_tolerance
+    list(film(arm, episodes, CAPTION, 10, config=SMALL))
     errors = [line for line in written if " mm · " in line][:11]
     assert [line.split(" · ")[1] for line in errors] == [f"{angle}.0°" for angle in range(20, -1, -2)]
     assert ["✓" in line for line in errors] == [False] * 8 + [True] * 3
@@ -118,7 +120,7 @@ def test_only_a_moving_target_has_a_path_and_it_glides_along_it(arm, episodes, m
     )
     episodes.target = episodes.target.copy()
     episodes.target[0] = np.outer(episodes.time, (0.2, 0, 0.1))
-    list(film(arm, episodes, CAPTION, 0.01, (), VideoConfig(width=64, height=64, slow_motion=4)))
+    list(film(arm, episodes, CAPTION, 0.01, config=VideoConfig(width=64, height=64, slow_motion=4)))
     aims, paths = zip(*shown, strict=True)
     np.testing.assert_allclose(aims[:41], np.outer(np.linspace(0, 0.4, 41), (0.2, 0, 0.1)))
     np.testing.assert_array_equal(paths[7], episodes.target[0])
@@ -127,7 +129,7 @@ def test_only_a_moving_target_has_a_path_and_it_glides_along_it(arm, episodes, m
 
 def test_a_video_shows_obstacles(arm, episodes, tmp_path):
     screen = Obstacle(center=(0.8, -0.8, 0.5), box=(0.01, 3, 3), yaw=-45)
-    record_video(tmp_path / "a.mp4", arm, episodes, CAPTION, 0.01, [screen], SMALL)
+    record_video(tmp_path / "a.mp4", arm, episodes, CAPTION, 0.01, Scene((screen,)), SMALL)
     red, green, _ = decode(tmp_path / "a.mp4")[1].mean(axis=(0, 1, 2))
     assert green > red + 50
 
@@ -142,10 +144,10 @@ def test_a_long_caption_is_shrunk_to_fit():
 
 def test_side_by_side_shows_each_panel_in_order(arm, episodes, tmp_path):
     other = scripted_episodes(arm, np.zeros((2, 3)), [(0, -1.5, 0)] * 2, seconds=0.4)
-    record_side_by_side(tmp_path / "a.mp4", arm, {"one": episodes, "two": other}, 0.01, (), SMALL)
+    record_side_by_side(tmp_path / "a.mp4", arm, {"one": episodes, "two": other}, 0.01, config=SMALL)
     _, frames = decode(tmp_path / "a.mp4")
     assert frames.shape == (22, 120, 320, 3)
-    second = np.array(list(film(arm, other, "two", 0.01, (), SMALL)), float)
+    second = np.array(list(film(arm, other, "two", 0.01, config=SMALL)), float)
     assert abs(frames[:, :, 160:] - second).max() < abs(frames[:, :, :160] - second).max() / 1.5
 
 

@@ -42,7 +42,7 @@ class JointGoals:
             starts = np.vstack([q, self._starts[used : used + count]])
             used += count
             solutions, misses = arm.inverse_kinematics(target, starts, range_fraction)
-            least_miss = min(least_miss, misses.min())
+            least_miss = min(least_miss, float(misses.min()))
             # Last of all, settle for one within the tolerance, as at the very edge of the workspace.
             enough = EXACT if range_fraction < 1 or least_miss > self._tolerance else least_miss + EXACT
             yield self._nearest_first(q, q + arm.difference(solutions[misses <= enough], q))

@@ -122,7 +122,8 @@ class Planner:
             start, end = start * speed, end * speed
             return bool((abs(end - start) * arm.continuous).max() <= _LONGEST_TURN) and check(start, end)
 
-        samples = random.uniform(*arm.inner_range(0.94), (caution.samples, len(q))) + arm.continuous * q
+        lower, upper = arm.inner_range(0.94)
+        samples = random.uniform(lower, upper, (caution.samples, len(q))) + arm.continuous * q
         path = rrt.connect(q / speed, np.array(goals) / speed, samples / speed, is_clear)
         path = path and rrt.shorten(path, is_clear, random)
         return np.array(path) * speed if path and len(path) < MAX_CORNERS else None

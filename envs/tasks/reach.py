@@ -19,6 +19,13 @@ from reacharm.robot.simulator import Simulator
 
 _DRAWS_FOR_A_ROUTE = 30
 _TOUCHING = 5e-4  # metres of overlap, within which a reading may just be noisy
+_OF_OTHER_GOALS = {
+    "angle_tolerance": "angle_tolerance is for goal pose.",
+    "target_speed": "target_speed is for goal moving.",
+    "target_box": "Only a point goal can be drawn from a target_box.",
+    "target": "A moving goal has no fixed target; see record --path.",
+    "obstacles": "A moving goal leaves no freedom to go round obstacles.",
+}
 
 
 class Reach(Task):
@@ -33,11 +40,22 @@ class Reach(Task):
         if self.guided:
             self.key_block = "velocity_error"
 
+    @classmethod
+    def fit(cls, config: TaskConfig, arm: Arm) -> TaskConfig:
+        for name in sorted(config.chosen_options() - set(cls.options)):
+            if config.name == "reach" and name in _OF_OTHER_GOALS:
+                raise InputError(_OF_OTHER_GOALS[name])
+        if config.target is not None and len(config.target) != cls.target_size:
+            raise InputError(
+                f"The target of a {config.goal} goal has {cls.target_size} numbers, but got {config.target}."
+            )
+        return super().fit(config, arm)
+
     def prepare(self, simulator: Simulator) -> None:
         """Refuse impossible settings now, and not at the first reset."""
         super().prepare(simulator)
         config, random = self.config, np.random.default_rng(0)
-        self._home = None if config.home is None else self.checked_start("home pose", config.home)
+        self._home = None if config.home is None else self.checked_start("home configuration", config.home)
         if config.target_box is not None:
             if (point := self._point_in_box(random)) is None:
                 raise InputError(

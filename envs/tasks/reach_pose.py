@@ -17,7 +17,7 @@ from reacharm.robot.mechanics.orientation import angle_between
 
 
 class ReachPose(Reach):
-    defaults: ClassVar[dict[str, Any]] = Reach.defaults | {"angle_tolerance": 5.0}
+    defaults: ClassVar[dict[str, Any]] = {"goal": "pose", "angle_tolerance": 5.0}
     options = ("goal", "guidance", "obstacles", "home", "target", "angle_tolerance")
     target_size = 7
 

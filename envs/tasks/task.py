@@ -97,7 +97,8 @@ class Task:
                 return np.asarray(q[0])
         a, b = min(self.simulator.touching_pairs(q[0]))
         raise InputError(
-            f"The arm touches something in every pose, such as {a} with {b}; check the floor or obstacles."
+            f"The arm touches something in every configuration, such as {a} with {b}. "
+            "Check the floor and obstacles."
         )
 
     def prepare(self, simulator: Simulator) -> None:
@@ -121,7 +122,7 @@ class Task:
     def checked_start(self, name: str, values: Any) -> Floats:
         q = within_limits(name, values, self.arm)
         if pairs := self.simulator.touching_pairs(q):
-            raise InputError("In the {}, {} touches {}; choose a free pose.".format(name, *min(pairs)))
+            raise InputError("In the {}, {} touches {}; choose a free one.".format(name, *min(pairs)))
         return q
 
     # The goal

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sized
 from itertools import count
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from reacharm.robot.arm import Arm
 
 
 class Track(Reach):
+    defaults: ClassVar[dict[str, Any]] = {"goal": "moving"}
     options = ("goal", "guidance", "home", "target_speed")
     reset_options = (*Reach.reset_options, "path")
     moves = True

@@ -45,7 +45,8 @@ class Plan:
     def definition(self) -> Definition:
         """What its envs are made from. Only a run on an arm has one."""
         assert self.arm is not None and self.config.task is not None
-        return define(self.arm, self.config.task, self.own.task)._replace(reward=self.own.reward)
+        kind = find_task(self.config.task, self.own.task)
+        return Definition(self.arm, kind.fit(self.config.task, self.arm), kind, self.own.reward)
 
     def with_run(self, **values: Any) -> Plan:
         """The plan with these values in `[run]`."""

@@ -34,14 +34,13 @@ class Backdrop:
         """Where no more shadow falls."""
         if scene.table is not None:
             self._add_table(replace(scene.table, color=scene.table.color or TABLE_COLOR))
-        if scene.obstacles:
-            shapes = [replace(shape, color=OBSTACLE_COLOR) for shape in scene.obstacles]
-            obstacles = VisualModel([shapes], camera)
-            outlines = obstacles.outlines(np.eye(4)[None])
+        if shapes := [*(replace(each, color=OBSTACLE_COLOR) for each in scene.obstacles), *scene.decorations]:
+            model = VisualModel([shapes], camera)
+            outlines = model.outlines(np.eye(4)[None])
             self.picture = self.with_shadow(outlines)
             if shadow := self._shadow(outlines):
                 self._unlit.paste(ImageChops.lighter(shadow[1], self._unlit.crop(shadow[0])), shadow[0])
-            self._unlit.paste(255, mask=Image.fromarray(self._add(obstacles)))
+            self._unlit.paste(255, mask=Image.fromarray(self._add(model)))
 
     def _add(self, model: VisualModel) -> Array:
         """Draw it for good, and return the pixels that it covers."""

@@ -93,6 +93,8 @@ class View:
             self._add([scene.table], scene.table.color or TABLE_COLOR)
         if scene.obstacles:
             self._add(scene.obstacles, OBSTACLE_COLOR)
+        if scene.decorations:
+            self._load({"decorations": scene.decorations})
 
     def show(self, q: Floats, target: Floats, objects: Floats) -> None:
         world, positions = self.client.id, self._arm.movable_positions(q)[:, None].tolist()
