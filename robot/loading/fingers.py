@@ -126,10 +126,8 @@ def find_fingers(hand: Hand, candidates: list[str], joint: str | None, closes: s
     fingers.closing = closing / np.linalg.norm(closing)
 
     middle = ajar.mean(axis=0) @ fingers.closing
-    for root, end in ends.items():
-        if leaders[root] in strokes:
-            is_upper = hand.place(*end, fingers.at(0.3)) @ fingers.closing > middle
-            fingers.sides[int(is_upper)].extend(hand.branches[root])
+    for root, tip in zip(roots, ajar, strict=False):
+        fingers.sides[int(tip @ fingers.closing > middle)].extend(hand.branches[root])
     for side in fingers.sides if len(roots) == 1 else ():
         side.extend([] if side else [hand.body])
     return fingers if all(fingers.sides) else None

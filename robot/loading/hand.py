@@ -10,6 +10,7 @@ from reacharm.robot.bodies import weld
 from reacharm.robot.config import ArmConfig
 from reacharm.robot.description import Description, Gripper, Joint, Mimic
 from reacharm.robot.loading.fingers import Fingers, Hand, find_fingers
+from reacharm.robot.loading.inertia import LEAST_MASS
 from reacharm.robot.loading.joints import hold
 from reacharm.robot.loading.pads import Pads
 from reacharm.robot.loading.repairs import report
@@ -22,7 +23,7 @@ from reacharm.robot.scene import DENSITY, size_to_grasp, size_to_push
 TIP_DEPTH = 0.3
 # The tip is the middle of a gap of this many sizes, so that a fixed jaw comes down beside the object.
 ROOMY = 1.4
-FIRM_GRIP = 20.0
+FIRM_GRIP = 10.0
 """A finger presses with at most this many times the usual cube's weight. Files often say 1000, or 0."""
 QUICKEST_STROKE = 0.2  # s
 
@@ -53,6 +54,17 @@ def jaw_links(robot: Description, fingers: list[str]) -> set[str]:
     if sum(joint.parent == hand for joint in joints) == 1:
         jaws.add(hand)
     return {link for link, (body, _) in bodies.placements.items() if body in jaws}
+
+
+def markers(robot: Description, fingers: list[str]) -> list[str]:
+    """Links on a hand with fingers that only show a frame, such as a dot at the grasp point."""
+    placements = weld(robot).placements
+    return [
+        name
+        for name, link in robot.links.items()
+        if fingers and name != placements[name][0] == placements[robot.tip][0]
+        if not (link.collisions or link.mass > LEAST_MASS or any(shape.mesh for shape in link.visuals))
+    ]
 
 
 def fit_hand(

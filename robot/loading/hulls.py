@@ -15,7 +15,7 @@ MAX_CUTS = 2
 WORTHWHILE_SHRINK = 0.75
 MIN_THICKNESS = 1e-4  # m
 # For a finger or an object: a cut has to take this share off the volume of the whole hull.
-MAX_SNUG_PIECES, SNUG_SAVING = 5, 0.08
+MAX_SNUG_PIECES, SNUG_SAVING = 5, 0.05
 SAMPLED_TRIANGLES = 1500
 
 
@@ -60,7 +60,7 @@ def _best_cut(triangles: Floats) -> tuple[float, int, float]:
         triangles = triangles[[*order[:half], *order[half :: len(order) // half]]]
     whole, cuts = _volume(_corners(triangles)), [(0.0, 0, 0.0)]
     for axis in range(3) if whole else ():
-        for level in np.linspace(triangles[..., axis].min(), triangles[..., axis].max(), 7)[1:-1].tolist():
+        for level in np.linspace(triangles[..., axis].min(), triangles[..., axis].max(), 12)[1:-1].tolist():
             volumes = [
                 _volume(_corners(half)) if len(half) else 0 for half in _halves(triangles, axis, level)
             ]

@@ -77,7 +77,10 @@ def _prepare(config: ArmConfig, gripper: GripperMode, object_size: float | None)
     limits.repair_speeds_and_losses(robot)
 
     unweighed = inertia.find_unweighed(robot)
+    markers = hand.markers(robot, fingers)
     bare = prepare_shapes(robot, packages.why_missing, config.mesh_scale, hand.jaw_links(robot, fingers))
+    for name in markers:
+        robot.links[name].collisions = []
     add_stand_ins(robot, bare, movable)
     inertia.repair_inertias(robot, unweighed, bare)
     if config.mount_rpy is not None:

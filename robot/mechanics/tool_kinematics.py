@@ -13,7 +13,7 @@ from reacharm.robot.mechanics.kinematics import place_bodies, point_jacobian
 from reacharm.robot.mechanics.vectors import compiled, invert, multiply, vector
 
 # What a radian of the tool's direction, and a radian of a joint from home, count as in reaches of the arm.
-DIRECTION_WEIGHT, HOME_WEIGHT = 0.03, 0.003
+DIRECTION_WEIGHT, HOME_WEIGHT = 0.015, 0.0015
 
 
 @compiled

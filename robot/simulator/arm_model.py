@@ -20,16 +20,15 @@ FLOOR = "floor"
 BODY_A, BODY_B, LINK_A, LINK_B, DISTANCE, FORCE = 1, 2, 3, 4, 8, 9
 # PyBullet's collision group and mask for a moving link.
 MOVING = (1, -1)
+_FLAGS = (
+    pybullet.URDF_USE_INERTIA_FROM_FILE
+    | pybullet.URDF_USE_SELF_COLLISION
+    | pybullet.URDF_USE_IMPLICIT_CYLINDER
+    | pybullet.URDF_IGNORE_VISUAL_SHAPES
+)
 
 
 class ArmModel:
-    _FLAGS = (
-        pybullet.URDF_USE_INERTIA_FROM_FILE
-        | pybullet.URDF_USE_SELF_COLLISION
-        | pybullet.URDF_USE_IMPLICIT_CYLINDER
-        | pybullet.URDF_IGNORE_VISUAL_SHAPES
-    )
-
     def __init__(
         self,
         arm: Arm,
@@ -142,7 +141,7 @@ class ArmModel:
 
     def _load_arm(self, client: int) -> None:
         arm, (links, joints) = self.arm, self._parts_to_load()
-        self._body = body = self._client.load(links, joints, self._FLAGS)
+        self._body = body = self._client.load(links, joints, _FLAGS)
         self._link_index = {links[0].name: -1} | {
             pybullet.getJointInfo(body, index, client)[12].decode(): index for index in range(len(joints))
         }

@@ -24,7 +24,7 @@ from reacharm.robot.simulator.arm_model import (
     ArmModel,
 )
 from reacharm.robot.simulator.bullet import pybullet
-from reacharm.robot.simulator.free_objects import SIZE_STEP, FreeObject
+from reacharm.robot.simulator.free_objects import PATCHES, SIZE_STEP, FreeObject
 from reacharm.robot.simulator.gears import with_finger_ballast
 from reacharm.robot.simulator.motors import SERVO_LAG, drive_by_torque, servo_gains, servo_limits
 from reacharm.robot.simulator.randomized import LinkMasses, Masses
@@ -32,12 +32,16 @@ from reacharm.robot.simulator.randomized import LinkMasses, Masses
 __all__ = ["PHYSICS_STEP", "ContactSimulator", "Contacts", "servo_gains"]
 
 PHYSICS_STEP = 0.01  # s
-SOLVER_ROUNDS = 20
+SOLVER_ROUNDS = 50
+SETTLED = 0.1  # m/s². The solver stops sooner once a round changes no acceleration by more.
 # Bodies rest this many metres inside each other. Only then does PyBullet find a whole patch of contact at
 # once, and not one point in each physics step, on which a cube would rock.
 SLOP = 1e-4
 # Seconds in which an overlap, or a gear's slip, mostly mends.
-MENDING_TIME = 0.04
+MENDING_TIME = 0.1
+# A fingertip resists twisting as a pad with this share of the opening as its radius. PyBullet finds one point
+# of contact on a finger at first, about which an object would swing freely.
+PAD_RADIUS = 0.05
 
 
 class Contacts(NamedTuple):
@@ -59,8 +63,6 @@ class _Variant(NamedTuple):
 
 
 class ContactSimulator(ArmModel):
-    _FLAGS = ArmModel._FLAGS | pybullet.URDF_INITIALIZE_SAT_FEATURES
-
     def __init__(self, arm: Arm, scene: Scene, period: float, physics_step: float = PHYSICS_STEP) -> None:
         """`period` is the seconds that one `step` lasts, in physics steps of at most `physics_step`."""
         self.scene, self.period, self.substeps = scene, period, math.ceil(period / physics_step - 1e-9)
@@ -71,7 +73,7 @@ class ContactSimulator(ArmModel):
         client, mending = self._client.id, -math.expm1(-self.physics_step / MENDING_TIME)
         pybullet.setPhysicsEngineParameter(
             numSolverIterations=SOLVER_ROUNDS,
-            solverResidualThreshold=(1e-3 * self.physics_step) ** 2,
+            solverResidualThreshold=(SETTLED * self.physics_step) ** 2,
             contactSlop=SLOP,
             contactERP=mending,
             physicsClientId=client,
@@ -80,8 +82,8 @@ class ContactSimulator(ArmModel):
             if mimic := joint.mimic:
                 pybullet.changeConstraint(
                     self._gears[joint.name],
-                    erp=mending,
-                    relativePositionTarget=-mimic.offset / mimic.multiplier,
+                    erp=mending / 0.2,  # PyBullet multiplies it by 0.2
+                    relativePositionTarget=mimic.offset,
                     physicsClientId=client,
                 )
         self._table = self._load_table(client)
@@ -97,6 +99,9 @@ class ContactSimulator(ArmModel):
                 self._tool.add(self._link_index[joint.child])
         sides = gripper.sides if gripper and arm.grasps else ((), ())
         self._sides = [{self._link_index[body] for body in side} for side in sides]
+        for link in self._sides[0] | self._sides[1]:
+            radius = PAD_RADIUS * gripper.opening_m if gripper else 0.0
+            pybullet.changeDynamics(self._body, link, spinningFriction=radius, physicsClientId=client)
         self._gains = [-math.expm1(-self.physics_step / SERVO_LAG)] * arm.joint_count
         self._masses = LinkMasses(self._body, self._movable, self._ballast, client)
         self._nominal = self._variant(arm, np.ones(len(self._movable)), 0.0, np.ones((len(self._objects), 3)))
@@ -233,7 +238,7 @@ class ContactSimulator(ArmModel):
     def _load_table(self, client: int) -> int | None:
         if self.scene.table is None:
             return None
-        table = self._client.load([Link("table", collisions=[self.scene.table])], [], self._FLAGS)
+        table = self._client.load([Link("table", collisions=[self.scene.table])], [], PATCHES)
         self._parts["the table"] = (table, -1)
         for pair in self.arm.description.ignored_pairs:
             for name in set(pair) - {FLOOR} if FLOOR in pair else ():

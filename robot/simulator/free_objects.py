@@ -13,7 +13,8 @@ from reacharm.robot.simulator.bullet import Client, pybullet
 
 SIZE_STEP = 0.05
 """PyBullet cannot rescale a body, so it gets one for each size in use, and those come in steps of this."""
-_FLAGS = pybullet.URDF_USE_INERTIA_FROM_FILE | pybullet.URDF_INITIALIZE_SAT_FEATURES
+PATCHES = pybullet.URDF_INITIALIZE_SAT_FEATURES
+"""Between two bodies that were loaded with this flag, PyBullet finds a whole patch of contact at once."""
 
 
 class FreeObject:
@@ -90,7 +91,7 @@ class FreeObject:
                 shape.origin[:3, 3] *= size
             mass = self._thing.mass
             link = Link("object", mass, size * self._center, mass * size**2 * self._unit_inertia, shapes)
-            body = self._client.load([link], [], _FLAGS, fixed=False)
+            body = self._client.load([link], [], pybullet.URDF_USE_INERTIA_FROM_FILE | PATCHES, fixed=False)
             inertia, *frame = pybullet.getDynamicsInfo(body, -1, self._client.id)[2:5]
             is_own = np.allclose([*frame[0], *frame[1]], [0] * 6 + [1], rtol=0, atol=1e-12)
             self._bodies[size] = body, np.array(inertia), None if is_own else frame

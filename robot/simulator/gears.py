@@ -84,8 +84,9 @@ def with_finger_ballast(arm: Arm) -> Arm | None:
     joints = [replace(joint, damping=0.0, friction=0.0) for joint in arm.bodies.joints]
     mass = FINGER_MASS * DENSITY * size_to_grasp(gripper.opening_m) ** 3
     lever = gripper.opening_m / abs(gripper.open - gripper.closed)
-    for joint, moves in zip(joints, arm.coupling[:, -1], strict=True):
+    for joint, geared in zip(joints, arm.coupling[:, -1], strict=True):
         link = links[joint.child]
+        moves = geared and any(joint.child in side for side in gripper.sides)
         if moves and joint.kind == "prismatic":
             link.mass = max(link.mass, mass - arm.bodies.links[joint.child].mass)
         elif moves:
