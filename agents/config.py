@@ -39,6 +39,8 @@ class ReplayConfig(NetworkConfig):
     """Rewards added up before the critic's own estimate takes over."""
     target_rate: float = Field(0.1, gt=0, le=1)
     """τ: how far a soft update moves a target network towards its original."""
+    hindsight: float = Field(0.0, ge=0, le=1)
+    """The share of each batch whose goal is replaced by one that was reached later."""
 
 
 class OffPolicyConfig(ReplayConfig):
@@ -53,8 +55,10 @@ class OffPolicyConfig(ReplayConfig):
     """Learn wide layers with oneDNN, in 32 bits except on Intel's AMX. If left out, the processor decides."""
     bfloat16: bool = False
     """Learn with 16-bit products: quicker for wide networks on a CPU that has them, and slower elsewhere."""
-    hindsight: float = Field(0.0, ge=0, le=1)
-    """The share of each batch whose goal is replaced by one that was reached later."""
+    moved_share: float = Field(0.0, ge=0, le=1)
+    """With hindsight, the share of each batch drawn from steps after which the achieved goal moved on."""
+    normalize_observations: bool = False
+    """Scale each input by its running mean and standard deviation. Such a policy cannot be exported."""
 
 
 class DDPGConfig(OffPolicyConfig):

@@ -15,6 +15,7 @@ from reacharm.agents.agent import Agent, Setup
 from reacharm.agents.config import OffPolicyConfig
 from reacharm.agents.parts import onednn
 from reacharm.agents.parts.networks import MLP
+from reacharm.agents.parts.normalizer import Normalizer
 from reacharm.agents.parts.optimizer import AdamW
 from reacharm.agents.parts.replay_buffer import Batch, ReplayBuffer
 from reacharm.common.arrays import Array
@@ -31,6 +32,9 @@ class OffPolicyAgent(Agent):
         super().__init__(config, setup)
         self.observation_size = flatdim(setup.simple_observations(config.name))
         self.replay_buffer, self.updates = ReplayBuffer(config, setup.envs, setup.goals), 0
+        self.normalizer = (
+            Normalizer(shape=(self.observation_size,)) if config.normalize_observations else None
+        )
         self.parts: dict[str, Any] = {"replay": self.replay_buffer}
         """What a checkpoint holds besides the policy. Each has `get_state` and `set_state`."""
 
@@ -45,6 +49,8 @@ class OffPolicyAgent(Agent):
         self.decay_learning_rates(steps / self.setup.steps)
         # One draw serves all the updates that are due, at little more than the cost of one.
         sample = self.replay_buffer.sample(due * config.batch_size, self.random)
+        if self.normalizer:  # by what is learned from, which has the relabelled goals
+            self.normalizer.update(self._flat(sample.observation))
         before, after = self.inputs(sample.observation), self.inputs(sample.next_observation)
         action, reward, discount = map(self.tensor, (sample.action, sample.reward, sample.discount))
         chunks = (column.chunk(due) for column in (before, action, reward, after, discount))
@@ -84,17 +90,26 @@ class OffPolicyAgent(Agent):
         return torch.as_tensor(values, device=self.setup.device)
 
     def inputs(self, observations: Array) -> Tensor:
-        """Observations as network inputs (batch, observation_size). Discrete ones become one-hot."""
+        """Observations as network inputs (batch, observation_size)."""
+        flat = self._flat(observations)
+        return self.tensor(self.normalizer(flat) if self.normalizer else flat)
+
+    def _flat(self, observations: Array) -> Array:
+        """Discrete observations become one-hot."""
         space = self.setup.observation_space
         if isinstance(space, Discrete):
             observations = observations[:, None] == space.start + np.arange(space.n)
-        return self.tensor(observations.astype(np.float32, copy=False).reshape(len(observations), -1))
+        return observations.astype(np.float32, copy=False).reshape(len(observations), -1)
 
     def get_policy(self) -> State:
-        return self.policy.get_state()
+        return self.policy.get_state() | (
+            {"normalizer": self.normalizer.get_state()} if self.normalizer else {}
+        )
 
     def set_policy(self, policy: State) -> None:
         self.policy.set_state(policy)
+        if self.normalizer:
+            self.normalizer.set_state(policy["normalizer"])
 
     def get_state(self) -> State:
         parts = {name: part.get_state() for name, part in self.parts.items()}

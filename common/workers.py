@@ -56,6 +56,10 @@ class Remote:
     def receive(self) -> Any:
         return self._host.receive()
 
+    def call(self, method: str, *arguments: Any) -> Any:
+        self.send(method, *arguments)
+        return self.receive()
+
     def close(self) -> None:
         self._host.post((self._key, None, None))
 

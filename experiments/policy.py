@@ -1,18 +1,19 @@
 """`load_policy`: a trained run as a controller for any simulator or a real arm."""
 
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from reacharm.agents.agent import Policy
+from reacharm.agents.parts.goal_env import GoalSpace
 from reacharm.common.arrays import Array, Floats
 from reacharm.common.errors import InputError
 from reacharm.envs.checks import checked_objects, checked_target, plausible_speeds, within_limits
 from reacharm.envs.controller import Controller, turned
 from reacharm.envs.measurement import Measurement, measure
-from reacharm.experiments.problems.gymnasium_problem import make_env
+from reacharm.experiments.problems.gymnasium_envs import make_env
+from reacharm.experiments.problems.gymnasium_problem import GoalPolicy
 from reacharm.experiments.problems.runner import trained_agent
 from reacharm.experiments.runs.folder import open_run
 from reacharm.experiments.runs.own_code import OwnCode
@@ -121,8 +122,9 @@ def load_policy(run: str | Path, **own_code: Any) -> Any:
     folder = Path(run)
     plan = open_run(folder, OwnCode.of(own_code))
     if plan.arm is None or plan.config.task is None:
-        with closing(make_env(plan)) as made:
-            return trained_agent(folder, plan, made.observation_space, made.action_space)
+        with make_env(plan.own.env_for(plan.config.run.env)) as made:
+            agent = trained_agent(folder, plan, space := made.observation_space, made.action_space)
+        return GoalPolicy(agent, space) if isinstance(space, GoalSpace) else agent
     controller = plan.definition.controller()
     return ArmPolicy(
         controller, trained_agent(folder, plan, controller.observation_space, controller.action_space)

@@ -25,9 +25,10 @@ from reacharm.agents.registry import AGENTS, agent_class
 from reacharm.agents.td3 import TD3
 from reacharm.common.errors import InputError
 from reacharm.common.machine import favours_onednn
+from reacharm.common.workers import Host
 from reacharm.experiments.exporting.actors import traced_action
 from reacharm.experiments.exporting.tracing import Traced
-from reacharm.experiments.problems.gymnasium_problem import ReplayableEnvs, WellTyped
+from reacharm.experiments.problems.gymnasium_envs import GymnasiumEnvs, WellTyped
 from reacharm.experiments.training.loop import Loop
 
 torch.set_num_threads(1)
@@ -54,9 +55,9 @@ def trained(agent_class, make_env, steps, envs=16, **settings):
     spaces = make_env().observation_space, make_env().action_space
     agent = agent_class(agent_class.Config.parse(settings), Setup(*spaces, envs, steps))
     if isinstance(agent, HasOwnLoop):
-        agent.run(ReplayableEnvs(make_env, envs), lambda done: done < steps)
+        agent.run(GymnasiumEnvs(Host(), make_env, envs), lambda done: done < steps)
         return agent
-    loop = Loop(agent, ReplayableEnvs(make_env, envs))
+    loop = Loop(agent, GymnasiumEnvs(Host(), make_env, envs))
     while loop.steps < steps:
         loop.advance()
     return agent

@@ -16,7 +16,9 @@ from reacharm.agents.agent import Setup
 from reacharm.agents.baselines import config as configs
 from reacharm.agents.baselines.baseline import Baseline
 from reacharm.agents.parts.choices import Choices
+from reacharm.agents.parts.goal_env import GoalSpace
 from reacharm.common.arrays import Array
+from reacharm.common.errors import InputError
 
 
 class SB3DDPG(Baseline):
@@ -138,8 +140,13 @@ class SB3PPO(Baseline):
 
 
 def _replay_arguments(config: configs.OffPolicyBaselineConfig, setup: Setup) -> dict[str, Any]:
-    updates = config.updates_per_round(setup.envs)
-    return {
+    if isinstance(setup.observation_space, GoalSpace) and (config.n_steps > 1 or config.hindsight == 1):
+        raise InputError(f"On a goal env, {config.name} takes only n_steps = 1, and hindsight below 1.")
+    updates, hindsight = config.updates_per_round(setup.envs), {}
+    if config.hindsight:
+        relabelled = {"n_sampled_goal": config.hindsight / (1 - config.hindsight)}  # for each real step
+        hindsight = {"replay_buffer_class": sb3.HerReplayBuffer, "replay_buffer_kwargs": relabelled}
+    return hindsight | {
         "buffer_size": min(config.replay_size, setup.steps + setup.envs),
         "learning_starts": config.warmup_steps,
         "train_freq": updates.denominator,

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from gymnasium import Space
+from gymnasium.spaces import Dict
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import LinearSchedule
@@ -14,7 +15,7 @@ from reacharm.agents.agent import Agent, Setup, TrainingEnvs, Transitions
 from reacharm.agents.baselines.config import BaselineConfig
 from reacharm.agents.baselines.vec_env import VecEnvAdapter
 from reacharm.common.arrays import Array
-from reacharm.common.errors import RunError
+from reacharm.common.errors import InputError, RunError
 from reacharm.common.state import State
 
 
@@ -51,7 +52,7 @@ class Baseline(Agent):
         # With no decay, AdamW is Adam.
         policy |= {"net_arch": list(config.hidden), "optimizer_class": torch.optim.AdamW}
         return {
-            "policy": "MlpPolicy",
+            "policy": "MultiInputPolicy" if isinstance(self.env.observation_space, Dict) else "MlpPolicy",
             "env": self.env,
             "gamma": config.discount,
             "learning_rate": LinearSchedule(*rates, end_fraction=1.0),
@@ -65,6 +66,12 @@ class Baseline(Agent):
         model.set_random_seed(self.setup.seed)
         try:
             model.learn(self.setup.steps, lambda *_: go_on(model.num_timesteps))
+        except RuntimeError as error:
+            if "before the end of the first episode" not in str(error):
+                raise
+            raise InputError(
+                "Its hindsight needs a whole episode of every env first. Raise warmup_steps."
+            ) from None
         except ValueError:
             # The library doesn't look for NaN, which shows only when a distribution or an env refuses it.
             if all(weights.isfinite().all() for weights in model.policy.parameters()):

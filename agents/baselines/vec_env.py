@@ -9,6 +9,7 @@ from gymnasium.spaces import Discrete
 from stable_baselines3.common.vec_env import VecEnv
 
 from reacharm.agents.agent import Setup, TrainingEnvs
+from reacharm.agents.parts.goal_env import EnvGoals, GoalSpace
 from reacharm.common.arrays import Array
 
 
@@ -20,15 +21,16 @@ class VecEnvAdapter(VecEnv):
         """`to_env` turns the model's actions, which lie in `action_space`, into the envs' own."""
         space = setup.observation_space
         space = Discrete(space.n) if isinstance(space, Discrete) else space
-        super().__init__(setup.envs, space, action_space)
+        super().__init__(setup.envs, space.entries if isinstance(space, GoalSpace) else space, action_space)
         self._setup, self._to_env = setup, to_env
 
-    def from_env(self, observations: Array) -> Array:
-        """The library counts a Discrete space from 0, whatever its `start`."""
-        space = self._setup.observation_space
+    def from_env(self, observations: Array) -> Any:
+        """The library takes a goal env's dictionaries, and counts a Discrete space from 0."""
+        if isinstance(space := self._setup.observation_space, GoalSpace):
+            return space.unflatten(observations)
         return observations - space.start if isinstance(space, Discrete) else observations
 
-    def reset(self) -> Array:
+    def reset(self) -> Any:
         # Not the library's seeds: with ours, every agent of a seed trains on the same episodes.
         return self.from_env(self.envs.reset(seed=self._setup.env_seeds)[0])
 
@@ -53,7 +55,13 @@ class VecEnvAdapter(VecEnv):
             raise AttributeError(attr_name)
         return [None] * self.num_envs
 
-    def env_method(self, *arguments: Any, **keywords: Any) -> Any:
+    def env_method(self, method_name: str, *arguments: Any, **keywords: Any) -> list[Any]:
+        """For HerReplayBuffer, which asks one env for a batch's rewards."""
+        if method_name != "compute_reward" or not isinstance(self._setup.goals, EnvGoals):
+            raise AttributeError(method_name)
+        return [self._setup.goals.reward(*arguments[:2])]
+
+    def set_attr(self, *arguments: Any, **keywords: Any) -> Any:
         raise NotImplementedError("A native vector env has no single envs to reach into.")
 
-    set_attr = env_is_wrapped = env_method
+    env_is_wrapped = set_attr

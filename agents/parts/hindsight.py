@@ -2,6 +2,8 @@
 
 from typing import Protocol
 
+import numpy as np
+
 from reacharm.common.arrays import Array, Flags
 
 
@@ -31,3 +33,13 @@ def relabel(goals: Goals, before: Array, after: Array, later: Array) -> tuple[Ar
     goal = goals.achieved(later)
     rewards, terminated = goals.score(after.reshape(-1, width), goal.repeat(steps, axis=0))
     return goals.observe(before, goal), goal, rewards.reshape(rows, steps), terminated.reshape(rows, steps)
+
+
+def moved_on(goals: Goals, episode: Array) -> Flags:
+    """Which steps of an episode's snapshots (steps, 2, width) began short of what it achieved in the end.
+
+    The reward is the measure, so this needs no units. Relabelling any other step gives a goal for free.
+    """
+    moments = np.concatenate([episode[:, 0], episode[-1:, 1]])
+    rewards, _ = goals.score(moments, goals.achieved(moments[-1:]).repeat(len(moments), axis=0))
+    return np.asarray(rewards[:-1] < rewards[-1] - 1e-3)  # a resting object still trembles

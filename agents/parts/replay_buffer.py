@@ -6,11 +6,12 @@ import numpy as np
 
 from reacharm.agents.agent import Transitions
 from reacharm.agents.config import OffPolicyConfig
-from reacharm.agents.parts.hindsight import Goals, relabel
+from reacharm.agents.parts.hindsight import Goals, moved_on, relabel
 from reacharm.common.arrays import Array
 from reacharm.common.state import State
 
 _UNFINISHED = np.iinfo(np.int64).max
+_CANDIDATES = 32  # steps looked at for each one wanted after which the achieved goal moved
 
 
 class Batch[T](NamedTuple):
@@ -30,6 +31,7 @@ class ReplayBuffer:
     def __init__(self, config: OffPolicyConfig, envs: int, goals: Goals | None = None) -> None:
         self._envs, self._length = envs, max(config.replay_size // envs, 1)
         self._hindsight, self._goals = config.hindsight, goals if config.hindsight else None
+        self._moved_share = config.moved_share if self._goals else 0.0
         self._powers = config.discount ** np.arange(config.n_steps + 1, dtype=np.float32)
         # Env e's step at time t is in row (t % length) * envs + e of every column.
         self._columns: dict[str, Array] = {}
@@ -42,6 +44,8 @@ class ReplayBuffer:
     def add(self, step: Transitions) -> None:
         values = {name: column for name, column in step._asdict().items() if column is not None}
         values["episode_end"] = np.full(self._envs, _UNFINISHED)
+        if self._moved_share:
+            values["moved"] = np.zeros(self._envs, bool)
         if not self._columns:
             self._allocate(values)
         first = self._time % self._length * self._envs
@@ -49,13 +53,21 @@ class ReplayBuffer:
             self._columns[name][first : first + self._envs] = column
         for env in np.flatnonzero(step.terminated | step.truncated):
             times = np.arange(self._episode_start[env], self._time + 1)[-self._length :]
-            self._columns["episode_end"][self._rows(times, env)] = self._time
+            self._columns["episode_end"][rows := self._rows(times, env)] = self._time
+            if self._goals and self._moved_share:
+                self._columns["moved"][rows] = moved_on(self._goals, self._columns["snapshots"][rows])
             self._episode_start[env] = self._time + 1
         self._time += 1
 
     def sample(self, count: int, random: np.random.Generator) -> Batch[Array]:
-        """Uniform over all stored steps."""
-        picks = random.integers(self._time * self._envs - len(self), self._time * self._envs, count)
+        """Uniform over all stored steps, but for `moved_share` of them."""
+        stored = self._time * self._envs - len(self), self._time * self._envs
+        picks = random.integers(*stored, count)
+        if self._moved_share:
+            places = random.permutation(count)[: round(self._moved_share * count)]
+            candidates = random.integers(*stored, _CANDIDATES * len(places))
+            moved = candidates[self._take("moved", candidates % (self._length * self._envs))][: len(places)]
+            picks[places[: len(moved)]] = moved
         return self.windows(*np.divmod(picks, self._envs), random)
 
     def windows(self, times: Array, envs: Array, random: np.random.Generator) -> Batch[Array]:

@@ -75,6 +75,7 @@ def describe(result: Mapping[str, Any]) -> str:
         return printable(
             f"{result['agent']} on {result['env']}, {result['episodes']:,} episodes\n"
             f"  Return  {result['mean_return']:.1f} ± {result['std_return']:.1f}"
+            + (f"\n  Success {result['success_rate']:.1%}" if "success_rate" in result else "")
         )
     low, high = result["success_interval"]
     settle = result["median_settle_s"]

@@ -1,161 +1,133 @@
 """Any Gymnasium env as something to train on, validate and evaluate."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
 
 from reacharm.agents.agent import Agent, Policy
+from reacharm.agents.baselines.config import BaselineConfig
+from reacharm.agents.parts.goal_env import GoalSpace
 from reacharm.agents.parts.hindsight import Goals
-from reacharm.common.arrays import Array, Flags
+from reacharm.common.arrays import Array
 from reacharm.common.errors import InputError
-from reacharm.common.state import State
+from reacharm.common.workers import Host
+from reacharm.experiments.evaluation.results import wilson_interval
+from reacharm.experiments.problems.gymnasium_envs import GymnasiumEnvs, make_env
 from reacharm.experiments.problems.problem import EVALUATION_SEED, VALIDATION_SEED, Score, discounted
 from reacharm.experiments.runs.plan import Plan
 
-Env = gymnasium.Env[Any, Any]
-TIME_LIMIT = 10_000
-"""Steps after which an episode is cut off, if the env has no limit of its own."""
 ROUND = 20
+"""Episodes played side by side."""
+PROMISING = 0.7
+"""Validation plays a further round only for a policy that is this successful."""
 
 
-def make_env(plan: Plan, **arguments: Any) -> Env:
-    source = plan.own.env or plan.config.run.env or ""
-    if plan.own.env is None and ":" in str(source):
-        # Gymnasium would import whatever stands before the colon.
-        raise InputError(
-            f"This run's env {source!r} is someone's own code. If you trust it, give --env or env= again."
-        )
-    env = _make_registered(source, arguments) if isinstance(source, str) else source()
-    if not isinstance(env, gymnasium.Env):
-        raise InputError(f"The function given as env must return one gymnasium.Env, but gave {env!r}.")
-    return env if env.spec and env.spec.max_episode_steps else gymnasium.wrappers.TimeLimit(env, TIME_LIMIT)
-
-
-def _make_registered(name: str, arguments: dict[str, Any]) -> Env:
-    try:
-        return gymnasium.make(name, **arguments)
-    except (gymnasium.error.Error, ImportError, TypeError, ValueError) as error:
-        raise InputError(f"Cannot make the env {name!r}: {' '.join(str(error).split())}") from None
-
-
-class WellTyped(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Gives the types that the spaces promise. A home-made env may give 0 for False, or reuse one array."""
-
-    def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
-        observation, info = self.env.reset(**arguments)
-        return np.array(observation, self.observation_space.dtype), info
-
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        observation, reward, terminated, truncated, info = self.env.step(action)
-        observation = np.array(observation, self.observation_space.dtype)
-        return observation, float(np.asarray(reward).item()), bool(terminated), bool(truncated), info
+class Episode(NamedTuple):
+    first_observation: Array
+    rewards: list[float]
+    success: bool | None
+    """A goal env's `is_success` at the last step."""
 
 
 class GymnasiumProblem:
-    goals: Goals | None = None
-
-    def __init__(self, plan: Plan) -> None:
-        self._config = plan.config
-        self._made: list[Env] = []
-
-        def make() -> Env:
-            self._made.append(WellTyped(make_env(plan)))
-            return self._made[-1]
-
-        self._make = make
-        self._players = [make()]
+    def __init__(self, plan: Plan, hosts: list[Host]) -> None:
+        self._config, self._hosts, self._source = plan.config, hosts, plan.own.env_for(plan.config.run.env)
+        self._to_close = ExitStack()
+        self._players = [self._to_close.enter_context(make_env(self._source))]
         self.observation_space = self._players[0].observation_space
         self.action_space = self._players[0].action_space
+        self.goals: Goals | None = self._players[0].goals
+        if self.goals:
+            self._players[0].reset(seed=0)  # its compute_reward may need what a reset sets up
 
-    def training_envs(self) -> ReplayableEnvs:
-        return ReplayableEnvs(self._make, self._config.run.envs)
+    def training_envs(self) -> GymnasiumEnvs:
+        source, agent = self._source, self._config.agent
+        if isinstance(source, str):  # a worker's registry lacks what this process has added
+            source = gymnasium.registry.get(source.rpartition(":")[2], source)
+        arguments = source, self._config.run.envs, bool(getattr(agent, "hindsight", 0))
+        try:
+            # In a baseline's own loop, this process would only wait for a worker.
+            envs = GymnasiumEnvs(self._hosts[0 if isinstance(agent, BaselineConfig) else -1], *arguments)
+        except InputError:  # it cannot be carried to another process
+            envs = GymnasiumEnvs(self._hosts[0], *arguments)
+        return self._to_close.enter_context(closing(envs))
 
     def validate(self, agent: Agent, best: Score | None) -> Score:
-        starts, rewards = self._play(agent, VALIDATION_SEED, self._config.run.validation_episodes)
-        mean_return = float(np.mean([episode.sum() for episode in rewards]))
+        played: list[Episode] = []
+        for episodes in self._rounds(agent, VALIDATION_SEED, self._config.run.validation_episodes):
+            played += episodes
+            if (success := _success(played)).get("success_rate", 1.0) < PROMISING:
+                break
+        returns = [discounted(np.array(each.rewards), self._config.agent.discount) for each in played]
         metrics = {
-            "episode_return": mean_return,
-            "predicted_q": float(agent.value(starts).mean()),
-            "actual_return": float(
-                np.mean([discounted(each, self._config.agent.discount) for each in rewards])
-            ),
-            "episodes": len(rewards),
+            "episode_return": float(np.mean([sum(each.rewards) for each in played])),
+            "predicted_q": float(agent.value(np.array([each.first_observation for each in played])).mean()),
+            "actual_return": float(np.mean(returns)),
+            "episodes": len(played),
         }
-        return Score(metrics, [mean_return], solved=False)
+        if not success:
+            return Score(metrics, [metrics["episode_return"]], solved=False)
+        rate, rank = success["success_rate"], [success["success_interval"][0], metrics["episode_return"]]
+        return Score({"success_rate": rate} | metrics, rank, solved=rate == 1)
 
     def evaluate(self, policy: Policy, episodes: int) -> dict[str, Any]:
-        returns = [episode.sum() for episode in self._play(policy, EVALUATION_SEED, episodes)[1]]
+        played = [each for group in self._rounds(policy, EVALUATION_SEED, episodes) for each in group]
+        returns = [sum(each.rewards) for each in played]
         return {
             "agent": self._config.agent.name,
             "env": self._config.run.env,
             "episodes": episodes,
             "mean_return": float(np.mean(returns)),
             "std_return": float(np.std(returns)),
+            **_success(played),
         }
 
     def close(self) -> None:
-        for env in self._made:
-            env.close()
+        self._to_close.close()
 
-    def _play(self, policy: Policy, seed: int, episodes: int) -> tuple[Array, list[Array]]:
-        """Each episode's first observation, and its rewards."""
-        self._players += [self._make() for _ in range(min(episodes, ROUND) - len(self._players))]
-        starts: list[Any] = []
-        rewards: list[Array] = []
+    def _rounds(self, policy: Policy, seed: int, episodes: int) -> Iterator[list[Episode]]:
+        while len(self._players) < min(episodes, ROUND):
+            self._players.append(self._to_close.enter_context(make_env(self._source)))
         for first in range(0, episodes, ROUND):
             envs = self._players[: episodes - first]
             observations = [env.reset(seed=seed + first + index)[0] for index, env in enumerate(envs)]
-            starts += observations
-            earned: list[list[float]] = [[] for _ in envs]
+            played = [Episode(observation, [], None) for observation in observations]
             running = set(range(len(envs)))
             policy.reset()
             while running:
                 actions = policy.act(np.array(observations))
                 for index in sorted(running):
-                    observations[index], reward, terminated, truncated, _ = envs[index].step(actions[index])
-                    earned[index].append(float(reward))
+                    observations[index], reward, terminated, truncated, info = envs[index].step(
+                        actions[index]
+                    )
+                    played[index].rewards.append(reward)
+                    if self.goals and "is_success" in info:
+                        played[index] = played[index]._replace(success=bool(info["is_success"]))
                     if terminated or truncated:
                         running.remove(index)
-            rewards += map(np.array, earned)
-        return np.array(starts), rewards
+            yield played
 
 
-class ReplayableEnvs:
-    """Gymnasium envs cannot save their state, so we save each episode's seed and actions to replay."""
+def _success(played: list[Episode]) -> dict[str, Any]:
+    """Empty for an env that does not tell."""
+    if all(each.success is None for each in played):
+        return {}
+    count = sum(bool(each.success) for each in played)
+    return {"success_rate": count / len(played), "success_interval": [*wilson_interval(count, len(played))]}
 
-    def __init__(self, make: Callable[[], Env], count: int) -> None:
-        self._envs = [make() for _ in range(count)]
-        self._seeds = [0] * count
-        self._histories: list[list[Array]] = [[] for _ in range(count)]
 
-    def reset(self, *, seed: list[int]) -> tuple[Array, dict[str, Any]]:
-        return np.array([self._restart(index, own) for index, own in enumerate(seed)]), {}
+class GoalPolicy(NamedTuple):
+    """What `load_policy` gives for a goal env."""
 
-    def send(self, actions: Array) -> None:
-        for history, action in zip(self._histories, actions, strict=True):
-            history.append(action)
+    agent: Policy
+    space: GoalSpace
 
-    def receive(self) -> tuple[Array, Array, Flags, Flags, dict[str, Any]]:
-        steps = [env.step(history[-1])[:4] for env, history in zip(self._envs, self._histories, strict=True)]
-        final, rewards, terminated, truncated = map(np.array, zip(*steps, strict=True))
-        observations = final.copy()
-        for index in np.flatnonzero(terminated | truncated):
-            following_seed = int(np.random.default_rng([self._seeds[index], 1]).integers(2**32))
-            observations[index] = self._restart(int(index), following_seed)
-        return observations, rewards, terminated, truncated, {"final_obs": final}
+    def reset(self) -> None:
+        self.agent.reset()
 
-    def get_state(self) -> State:
-        return {"seeds": self._seeds, "actions": {str(i): np.array(h) for i, h in enumerate(self._histories)}}
-
-    def set_state(self, state: State) -> None:
-        self.reset(seed=state["seeds"])
-        for index, env in enumerate(self._envs):
-            self._histories[index] = list(state["actions"][str(index)])
-            for action in self._histories[index]:
-                env.step(action)
-
-    def _restart(self, index: int, seed: int) -> Any:
-        self._seeds[index], self._histories[index] = seed, []
-        return self._envs[index].reset(seed=seed)[0]
+    def act(self, observations: Mapping[str, Array]) -> Array:
+        """From a dictionary of batches, as a vector env gives."""
+        return self.agent.act(self.space.flatten(observations))

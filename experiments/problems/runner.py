@@ -74,9 +74,11 @@ def trained_agent(folder: Path, plan: Plan, observations: Space[Any], actions: S
 
 @contextmanager
 def _problem(plan: Plan, cores: int | None, training: bool) -> Iterator[tuple[list[Host], Problem]]:
-    cores = min(cores or MAX_DEFAULT_CORES, usable_cores()) if plan.arm else 1
-    with hosts(cores) as processes:
-        problem: Problem = ArmProblem(plan, processes, training) if plan.arm else GymnasiumProblem(plan)
+    cores = min(cores or MAX_DEFAULT_CORES, usable_cores())
+    with hosts(cores if plan.arm else min(cores, 1 + training)) as processes:
+        problem: Problem = (
+            ArmProblem(plan, processes, training) if plan.arm else GymnasiumProblem(plan, processes)
+        )
         with closing(problem):
             yield processes, problem
 

@@ -7,16 +7,18 @@
 
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from reacharm.agents.config import AgentConfig, QLearningConfig
+from reacharm.agents.config import AgentConfig, OffPolicyConfig, QLearningConfig
 from reacharm.agents.registry import built_on
 from reacharm.common.errors import InputError
 from reacharm.common.machine import favours_onednn
 from reacharm.envs.controller import Controller
 from reacharm.envs.rewards import REWARDS
+from reacharm.experiments.problems.gymnasium_envs import WellTyped
 from reacharm.experiments.runs.config import RunConfig, Tables, merge
 from reacharm.experiments.runs.config_file import for_agent
 
@@ -70,7 +72,7 @@ def for_arm(controller: Controller, agent: type[AgentConfig]) -> Recipes:
     if task.reward not in REWARDS:
         # It may be positive. And relabelling calls it on old steps, which one with a memory would get wrong.
         values |= {"max_value": None, "hindsight": 0.0}
-    if not controller.can_relabel:
+    if not (controller.can_relabel and issubclass(agent, OffPolicyConfig)):
         values["hindsight"] = 0.0
     if issubclass(agent, QLearningConfig):
         # The table can afford one block of the observation: the velocity error, or else the tip's direction.
@@ -79,6 +81,16 @@ def for_arm(controller: Controller, agent: type[AgentConfig]) -> Recipes:
         values.pop("learning_rate", None)  # a network's is far too small for a table
         values["levels"] = 5 if controller.arm.joint_count <= 3 else 3
     return Recipes(names, tables | {"agent": agent.known(values)})
+
+
+def for_env(env: WellTyped, agent: type[AgentConfig]) -> Recipes:
+    if env.goals is None:
+        return matching({"task": "gymnasium"}, agent)
+    start, traits = env.reset(seed=0)[0][None], {"task": "goal-env"}
+    with suppress(InputError):  # said later, if hindsight is on
+        traits["reward"] = "gain" if env.goals.score(start, env.goals.achieved(start))[0].any() else "cost"
+    names, tables = matching(traits, agent)
+    return Recipes(names, tables | {"agent": agent.known(tables["agent"] | {"onednn": favours_onednn()})})
 
 
 def preset(name: str, agent: type[AgentConfig]) -> Tables:

@@ -24,9 +24,12 @@ BEFORE_THEY_EXISTED: Tables = {
         "rate": 50,
     },
     "agent": {
+        "hindsight": 0.0,
         "huber_width": 1.0,
         "layer_norm": False,
         "momentum": 0.9,
+        "moved_share": 0.0,
+        "normalize_observations": False,
         "onednn": False,
         "policy_rate": 1.0,
         "smoothness_ramp": 1,

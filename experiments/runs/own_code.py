@@ -46,6 +46,14 @@ class OwnCode:
             raise InputError(f"A run keeps its settings, so {name} cannot be given.")
         return own
 
+    def env_for(self, name: str | None) -> Callable[[], gymnasium.Env[Any, Any]] | str:
+        """What makes the env of this name."""
+        if self.env is None and ":" in str(name):  # Gymnasium would import whatever stands before the colon
+            raise InputError(
+                f"This run's env {name!r} is someone's own code. If you trust it, give --env or env= again."
+            )
+        return self.env or str(name)
+
     @property
     def parts(self) -> dict[str, Any]:
         """Those that were given, by kind."""

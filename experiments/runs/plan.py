@@ -14,6 +14,7 @@ from reacharm.common.user_code import CUSTOM
 from reacharm.envs.arguments import Definition, define
 from reacharm.envs.config import TaskConfig
 from reacharm.envs.tasks import find_task
+from reacharm.experiments.problems.gymnasium_envs import make_env
 from reacharm.experiments.recipes import choosing
 from reacharm.experiments.runs.config import SECTIONS, Config, RunConfig, Tables, merge, same
 from reacharm.experiments.runs.config_file import check_fits_run, code_in, for_agent, read_config_file
@@ -89,7 +90,8 @@ def make_plan(settings: Mapping[str, Any], file: str | Path | None = None) -> Pl
     else:
         for setting in [*given["arm"], *given["task"]]:
             raise InputError(f"{setting} is a setting of an arm's task, which {run.env} would ignore.")
-        recipes, derived = choosing.matching({"task": "gymnasium"}, model)
+        with make_env(own.env_for(run.env)) as env:
+            recipes, derived = choosing.for_env(env, model)
     if chosen["agent"].get("critic_sees_next_state"):
         derived["agent"]["n_steps"] = 1
     final = given if is_of_a_run else merge(derived, chosen)  # a run's config leaves nothing to derive

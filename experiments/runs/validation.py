@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from gymnasium.spaces import Box, flatdim
 
+from reacharm.agents.baselines.config import BaselineConfig
 from reacharm.agents.config import OffPolicyConfig, QLearningConfig
 from reacharm.common.errors import InputError
 from reacharm.common.machine import usable_memory
@@ -37,10 +38,14 @@ def check_episodes_fit(plan: Plan, episodes: int) -> None:
 
 def _check_nothing_is_ignored(plan: Plan, problem: Problem) -> None:
     reasons: dict[str, str] = {}
-    if plan.arm is None:
+    if problem.goals is None:
         reasons |= dict.fromkeys(
-            ("max_jitter", "stop_when_solved", "stop_at_success"), "only the reach task has success"
+            ("stop_when_solved", "stop_at_success"), "this env has no goal to succeed at"
         )
+    if not (hindsight := getattr(plan.config.agent, "hindsight", 0)):
+        reasons["moved_share"] = "it needs hindsight"
+    if plan.arm is None:
+        reasons["max_jitter"] = "only an arm's task measures jitter"
         reasons["video"] = "an env is filmed afterwards, with reacharm record"
     if isinstance(plan.config.agent, QLearningConfig):
         reasons["device"] = "a table always learns on the CPU"
@@ -56,13 +61,11 @@ def _check_nothing_is_ignored(plan: Plan, problem: Problem) -> None:
         reasons["huber_width"] = "the loss is squared"
     for setting in sorted(plan.changed & reasons.keys()):
         raise InputError(f"This run would ignore {setting}: {reasons[setting]}.")
-    if getattr(plan.config.agent, "hindsight", 0) and problem.goals is None:
-        raise InputError("hindsight needs goals, which only the reach task has.")
-    if (
-        getattr(plan.config.agent, "hindsight", 0)
-        and plan.arm
-        and not plan.definition.controller().can_relabel
-    ):
+    if hindsight and problem.goals is None:
+        raise InputError("hindsight needs goals, which only an arm's task and a goal env have.")
+    if hindsight and plan.arm and isinstance(agent, BaselineConfig):
+        raise InputError("A baseline has hindsight only on a goal env, such as reacharm.envs:ReachGoal-v0.")
+    if hindsight and plan.arm and not plan.definition.controller().can_relabel:
         raise InputError("hindsight needs a goal that is just a point, with no route round obstacles.")
 
 

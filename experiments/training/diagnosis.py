@@ -12,8 +12,8 @@ USABLE_SUCCESS = 0.5
 
 
 def diagnose(plan: Plan, result: Mapping[str, Any], rows: Sequence[Mapping[str, float]]) -> str | None:
-    """`rows` are those of metrics.csv. None for a usable policy, and for an env that has no success."""
-    if (success := result.get("success_rate", 1.0)) >= USABLE_SUCCESS:
+    """`rows` are those of metrics.csv. None for a usable policy, and for someone else's env."""
+    if plan.arm is None or (success := result["success_rate"]) >= USABLE_SUCCESS:
         return None
     cause = _likely_cause(plan, result, rows)
     return f"this policy fails at its task: it succeeds in {success:.1%} of episodes. Likely cause: {cause}."

@@ -3,7 +3,6 @@
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
@@ -21,7 +20,7 @@ from reacharm.envs.planning.guide import JUMP
 from reacharm.envs.tasks import Track
 from reacharm.envs.trajectories import HOLD_SECONDS, Trajectories
 from reacharm.experiments.problems.arm_problem import ArmProblem
-from reacharm.experiments.problems.gymnasium_problem import make_env
+from reacharm.experiments.problems.gymnasium_envs import make_env
 from reacharm.experiments.problems.problem import EVALUATION_SEED
 from reacharm.experiments.problems.runner import Runner
 from reacharm.experiments.runs.folder import CONFIG, VIDEO, open_run, unused_path
@@ -151,7 +150,7 @@ def _follow(problem: ArmProblem, policy: Policy, points: Floats) -> Trajectories
 
 def _own_frames(plan: Plan, policy: Policy, episodes: int, slow_motion: float) -> Iterator[Array]:
     """A Gymnasium env's own pictures, at the video's frame rate."""
-    with closing(make_env(plan, render_mode="rgb_array")) as env:
+    with make_env(plan.own.env_for(plan.config.run.env), render_mode="rgb_array") as env:
         if env.render_mode != "rgb_array":
             raise InputError("To be filmed, the env must be made with render_mode='rgb_array'.")
         frames_per_step, owed = slow_motion * FRAME_RATE / env.metadata.get("render_fps", FRAME_RATE), 1.0
