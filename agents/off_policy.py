@@ -32,9 +32,7 @@ class OffPolicyAgent(Agent):
         super().__init__(config, setup)
         self.observation_size = flatdim(setup.simple_observations(config.name))
         self.replay_buffer, self.updates = ReplayBuffer(config, setup.envs, setup.goals), 0
-        self.normalizer = (
-            Normalizer(shape=(self.observation_size,)) if config.normalize_observations else None
-        )
+        self.normalizer = Normalizer(self.observation_size) if config.normalize_observations else None
         self.parts: dict[str, Any] = {"replay": self.replay_buffer}
         """What a checkpoint holds besides the policy. Each has `get_state` and `set_state`."""
 

@@ -19,6 +19,7 @@ import pytest
 from run_helpers import ROOT, reacharm, run_job_here
 
 from reacharm.common.settings import Settings
+from reacharm.common.state import load_state
 from reacharm.experiments.jobs import executors
 from reacharm.experiments.runs.plan import TRAINING_TASK, make_plan
 from reacharm.experiments.video import recording
@@ -33,6 +34,8 @@ NOT_RUN = r"# Not run: \S"
 
 THUMBNAIL = VideoConfig(width=64, height=64, slow_motion=0.2)
 FEW = {"validation_episodes": 2, "evaluation_episodes": 2}
+SOON = {"warmup_steps": 100, "rollout_steps": 100, "batch_size": 32}
+"""So that every agent takes some updates."""
 BUDGETS = {
     "RunConfig": FEW | {"envs": 4, "validate_every": 1000, "video": False},
     "EvaluateOptions": {"episodes": 2},
@@ -55,6 +58,7 @@ def small_budgets(monkeypatch, tmp_path):
             model.__name__ == "RunConfig" and parsed.steps > 1000
         ):  # a larger budget stays larger, to extend to
             small["steps"] = round(16 * math.log2(parsed.steps))
+        small |= {name: min(getattr(parsed, name), most) for name, most in model.known(SOON).items()}
         return parsed.model_copy(update={k: v for k, v in small.items() if getattr(parsed, k) != v})
 
     monkeypatch.setattr(Settings, "parse", classmethod(parse_small))
@@ -96,6 +100,8 @@ def run_page(text, some_run):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_work(page, shared_run):
     run_page(page.read_text(encoding="utf-8"), shared_run)
+    for checkpoint in Path().rglob("checkpoint.safetensors"):
+        assert load_state(checkpoint)["loop"].get("agent", {}).get("updates") != 0, checkpoint
 
 
 @pytest.mark.parametrize(

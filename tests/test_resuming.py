@@ -87,7 +87,19 @@ def resume_as_told(outcome):
 
 
 @pytest.mark.parametrize("settings", SUBJECTS.values(), ids=SUBJECTS)
-def test_a_stopped_run_ends_as_an_unbroken_one(settings, tmp_path):
+def test_every_agent_and_env_goes_on_as_if_unbroken(settings, tmp_path, monkeypatch):
+    unbroken, advance = learned(tiny_run(tmp_path / "unbroken", settings)), Loop.advance
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            Loop, "advance", lambda loop: (loop.steps == 120 and send(signal.SIGINT)) or advance(loop)
+        )
+        stopped = reacharm("train", *flags(settings), "--out", tmp_path / "stopped")
+    assert "from step 124 " in resume_as_told(stopped).err
+    np.testing.assert_equal(learned(tmp_path / "stopped"), unbroken)
+
+
+def test_however_a_run_is_stopped_it_ends_as_an_unbroken_one(tmp_path):
+    settings = SUBJECTS["ddpg"]
     unbroken = learned(tiny_run(tmp_path / "unbroken", settings))
 
     for kill, step in ((kill_between_saves, 96), (kill_within_a_save, 132)):

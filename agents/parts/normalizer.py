@@ -1,5 +1,7 @@
 """Observation normalisation, for an env whose units are unknown."""
 
+from typing import Any
+
 import numpy as np
 from gymnasium.wrappers.utils import RunningMeanStd
 
@@ -10,16 +12,22 @@ from reacharm.common.state import State
 LEAST_DEVIATION, LIMIT = 0.01, 5.0
 
 
-class Normalizer(RunningMeanStd):
+class Normalizer:
+    def __init__(self, size: int) -> None:
+        self._seen: Any = RunningMeanStd(shape=(size,))  # type: ignore[no-untyped-call]
+        self.update = self._seen.update
+
     def __call__(self, values: Array) -> Array:
         """(rows, size) in standard deviations from the running mean."""
-        scale = 1 / np.maximum(np.sqrt(self.var), LEAST_DEVIATION)
-        scaled = (values - self.mean.astype(np.float32)) * scale.astype(np.float32)
+        scale = 1 / np.maximum(np.sqrt(self._seen.var), LEAST_DEVIATION)
+        scaled = (values - self._seen.mean.astype(np.float32)) * scale.astype(np.float32)
         return np.asarray(scaled.clip(-LIMIT, LIMIT))
 
     def get_state(self) -> State:
-        return {"mean": self.mean.copy(), "variance": self.var.copy(), "count": self.count}
+        return {"mean": self._seen.mean.copy(), "variance": self._seen.var.copy(), "count": self._seen.count}
 
     def set_state(self, state: State) -> None:
-        self.mean, self.var = (state[name].reshape(self.mean.shape) for name in ("mean", "variance"))
-        self.count = state["count"]
+        self._seen.mean, self._seen.var = (
+            state[name].reshape(self._seen.mean.shape) for name in ("mean", "variance")
+        )
+        self._seen.count = state["count"]

@@ -15,7 +15,7 @@ from reacharm.common.arrays import Array
 from reacharm.common.errors import InputError
 from reacharm.common.workers import Host
 from reacharm.experiments.evaluation.results import wilson_interval
-from reacharm.experiments.problems.gymnasium_envs import GymnasiumEnvs, make_env
+from reacharm.experiments.problems.gymnasium_envs import GymnasiumEnvs, Source, make_env
 from reacharm.experiments.problems.problem import EVALUATION_SEED, VALIDATION_SEED, Score, discounted
 from reacharm.experiments.runs.plan import Plan
 
@@ -44,7 +44,8 @@ class GymnasiumProblem:
             self._players[0].reset(seed=0)  # its compute_reward may need what a reset sets up
 
     def training_envs(self) -> GymnasiumEnvs:
-        source, agent = self._source, self._config.agent
+        source: Source = self._source
+        agent = self._config.agent
         if isinstance(source, str):  # a worker's registry lacks what this process has added
             source = gymnasium.registry.get(source.rpartition(":")[2], source)
         arguments = source, self._config.run.envs, bool(getattr(agent, "hindsight", 0))
