@@ -54,7 +54,7 @@ def test_the_suffix_chooses_the_format_even_with_no_rows(tmp_path, suffix, start
 
 
 def test_misses_by_distance_and_by_contact_are_told_apart(episodes, drawn):
-    episodes.tip[1, -3] += 0.02
+    episodes.distance[1, -3] += 0.02
     episodes.contact[2, 7] = True
     plot_misses("a.png", episodes, 0.01, "caption")
     x, y, z = episodes.target[:, -1].T
@@ -78,7 +78,7 @@ def test_obstacles_are_outlined_from_above(episodes, drawn):
 
 def test_a_moving_target_that_was_missed_shows_its_path(episodes, drawn):
     episodes.target = episodes.tip.copy()
-    episodes.tip[1, -3] += 0.02
+    episodes.distance[1, -3] += 0.02
     plot_misses("a.png", episodes, 0.01, "caption")
     (path,) = drawn[0].axes[0].collections[-1].get_segments()
     np.testing.assert_array_equal(path, episodes.target[1, :, :2])

@@ -79,7 +79,7 @@ def test_a_gif_loops_at_the_right_pace_in_true_colours(arm, episodes, tmp_path):
 
 def test_slow_motion_adds_poses_between_samples(arm, episodes, monkeypatch):
     poses = []
-    monkeypatch.setattr(film.Camera, "render", lambda _, q, *__, **___: poses.append(q) or GREY)
+    monkeypatch.setattr(video.Camera, "render", lambda _, q, *__, **___: poses.append(q) or GREY)
     assert (
         len(list(film(arm, episodes, CAPTION, 0.01, config=VideoConfig(width=64, height=64, slow_motion=4))))
         == 82
@@ -116,7 +116,7 @@ def test_a_pose_goal_gets_its_tick_only_once_the_angle_is_met(arm, episodes, wri
 def test_only_a_moving_target_has_a_path_and_it_glides_along_it(arm, episodes, monkeypatch):
     shown = []
     monkeypatch.setattr(
-        film.Camera, "render", lambda _, q, aim, path, **__: shown.append((aim, path)) or GREY
+        video.Camera, "render", lambda _, q, aim, path, **__: shown.append((aim, path)) or GREY
     )
     episodes.target = episodes.target.copy()
     episodes.target[0] = np.outer(episodes.time, (0.2, 0, 0.1))
@@ -129,7 +129,7 @@ def test_only_a_moving_target_has_a_path_and_it_glides_along_it(arm, episodes, m
 
 def test_a_video_shows_obstacles(arm, episodes, tmp_path):
     screen = Obstacle(center=(0.8, -0.8, 0.5), box=(0.01, 3, 3), yaw=-45)
-    record_video(tmp_path / "a.mp4", arm, episodes, CAPTION, 0.01, Scene((screen,)), SMALL)
+    record_video(tmp_path / "a.mp4", arm, episodes, CAPTION, 0.01, Scene((screen.shape,)), SMALL)
     red, green, _ = decode(tmp_path / "a.mp4")[1].mean(axis=(0, 1, 2))
     assert green > red + 50
 
