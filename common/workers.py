@@ -64,31 +64,12 @@ class Remote:
         self._host.post((self._key, None, None))
 
 
-class _Objects:
-    """Serves requests (key, method, arguments). With no method, it builds an object or drops it."""
-
-    def __init__(self) -> None:
-        self._objects: dict[int, Any] = {}
-
-    def serve(self, key: int, method: str | None, arguments: Any) -> Any:
-        if method is not None:
-            if isinstance(self._objects[key], Exception):
-                raise self._objects[key]
-            return getattr(self._objects[key], method)(*arguments)
-        self._objects.pop(key, None)
-        if arguments is not None:
-            try:
-                self._objects[key] = arguments()
-            except Exception as error:  # kept for the first call, as nobody is listening now
-                self._objects[key] = error
-        return None
-
-
 class Host:
     """Does the work in this process, in `receive`, so that workers can be started on theirs first."""
 
     def __init__(self) -> None:
-        self._objects, self._keys = _Objects(), count()
+        self._objects: dict[int, Any] = {}
+        self._keys = count()
         self._request: Any = None
 
     def create(self, factory: Callable[..., Any], *arguments: Any) -> Remote:
@@ -103,13 +84,27 @@ class Host:
         return remote
 
     def post(self, request: Any) -> None:
-        self._objects.serve(*request)
+        self.serve(*request)
 
     def send(self, request: Any) -> None:
         self._request = request
 
     def receive(self) -> Any:
-        return self._objects.serve(*self._request)
+        return self.serve(*self._request)
+
+    def serve(self, key: int, method: str | None, arguments: Any) -> Any:
+        """Carry out a request. With no method, it builds an object or drops it."""
+        if method is not None:
+            if isinstance(self._objects[key], Exception):
+                raise self._objects[key]
+            return getattr(self._objects[key], method)(*arguments)
+        self._objects.pop(key, None)
+        if arguments is not None:
+            try:
+                self._objects[key] = arguments()
+            except Exception as error:  # kept for the first call, as nobody is listening now
+                self._objects[key] = error
+        return None
 
     def close(self) -> None:
         pass
@@ -268,11 +263,11 @@ def _serve_parent() -> None:
     # A scheduler signals the whole job, and the parent needs its workers in order to save.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    objects = _Objects()
+    host = Host()
     while True:
         key, method, arguments = _next_message(sys.stdin.buffer)
         try:
-            reply = _pickled((objects.serve(key, method, arguments), None))
+            reply = _pickled((host.serve(key, method, arguments), None))
         except Exception as error:
             reply = _error_reply(error)
         if method is not None:

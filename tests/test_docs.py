@@ -66,6 +66,7 @@ def small_budgets(monkeypatch, tmp_path):
     monkeypatch.setattr(recording, "record_video", lambda *given: record_video(*given[:-1], THUMBNAIL))
     monkeypatch.setitem(TRAINING_TASK, "episode_seconds", 0.6)
     monkeypatch.setattr("reacharm.experiments.exporting.writer.USABLE_SUCCESS", 0)  # no tiny run learns
+    monkeypatch.setattr("reacharm.experiments.comparison.report._keep", lambda *_: "")  # drawing is slow
     monkeypatch.chdir(tmp_path)
     shutil.copy(ROOT / "urdf/arm3.urdf", "my_arm.urdf")
     shutil.copytree(ROOT / "examples", "examples")

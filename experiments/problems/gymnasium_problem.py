@@ -19,10 +19,10 @@ from reacharm.experiments.problems.gymnasium_envs import GymnasiumEnvs, Source, 
 from reacharm.experiments.problems.problem import EVALUATION_SEED, VALIDATION_SEED, Score, discounted
 from reacharm.experiments.runs.plan import Plan
 
-ROUND = 20
-"""Episodes played side by side."""
-PROMISING = 0.7
-"""Validation plays a further round only for a policy that is this successful."""
+ROUND = 5
+"""Episodes played side by side. Each needs an env of its own, which may take 100 MB."""
+PROMISING, FAIR_TRIAL = 0.7, 20
+"""After that many episodes, validation plays on only for a policy that is this successful."""
 
 
 class Episode(NamedTuple):
@@ -60,7 +60,8 @@ class GymnasiumProblem:
         played: list[Episode] = []
         for episodes in self._rounds(agent, VALIDATION_SEED, self._config.run.validation_episodes):
             played += episodes
-            if (success := _success(played)).get("success_rate", 1.0) < PROMISING:
+            success = _success(played)
+            if len(played) >= FAIR_TRIAL and success.get("success_rate", 1.0) < PROMISING:
                 break
         returns = [discounted(np.array(each.rewards), self._config.agent.discount) for each in played]
         metrics = {

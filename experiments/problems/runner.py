@@ -1,5 +1,6 @@
 """A plan brought to life: its processes, its envs and its agent."""
 
+import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -40,9 +41,8 @@ class Runner:
         with _problem(plan, run.cores, training=True) as (processes, problem):
             validation.check_training(plan, problem)
             spaces = problem.observation_space, problem.action_space
-            agent = _build_agent(
-                plan, Setup(*spaces, run.envs, run.steps, run.seed, run.device, problem.goals)
-            )
+            setup = Setup(*spaces, run.envs, run.steps, run.seed, run.device, problem.goals)
+            agent = _build_agent(plan, setup)
             with _torch_threads(min(run.threads, len(processes) if plan.arm else usable_cores())):
                 yield cls(processes, problem, agent)
 
@@ -60,9 +60,8 @@ def trained_agent(folder: Path, plan: Plan, observations: Space[Any], actions: S
     """On the CPU, wherever it was trained."""
     path = file_in(folder, POLICY)
     if not path.exists():
-        raise InputError(
-            f"{folder} has no {POLICY} yet. Go on training with: reacharm train --resume {folder}"
-        )
+        resume = shlex.join(["reacharm", "train", "--resume", str(folder), *plan.own.flags])
+        raise InputError(f"{folder} has no {POLICY} yet. Go on training with: {resume}")
     weights = load_state(path)
     agent = _build_agent(plan, Setup(observations, actions))
     with damaged_if_wrong(path, "or belongs to another config"):
@@ -76,9 +75,7 @@ def trained_agent(folder: Path, plan: Plan, observations: Space[Any], actions: S
 def _problem(plan: Plan, cores: int | None, training: bool) -> Iterator[tuple[list[Host], Problem]]:
     cores = min(cores or MAX_DEFAULT_CORES, usable_cores())
     with hosts(cores if plan.arm else min(cores, 1 + training)) as processes:
-        problem: Problem = (
-            ArmProblem(plan, processes, training) if plan.arm else GymnasiumProblem(plan, processes)
-        )
+        problem = ArmProblem(plan, processes, training) if plan.arm else GymnasiumProblem(plan, processes)
         with closing(problem):
             yield processes, problem
 
