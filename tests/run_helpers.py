@@ -30,6 +30,7 @@ RUN |= {"cores": 1, "video": False}
 NETWORK = {"hidden": [8], "batch_size": 16, "warmup_steps": 40, "updates_per_step": 0.25, "replay_size": 120}
 ARM = {"episode_seconds": 0.6}
 TINY = RUN | NETWORK | ARM
+WITHOUT_TORCH = RUN | ARM | {"agent": "q-learning"}  # for a fresh process, which then starts in half the time
 PENDULUM = RUN | NETWORK | {"env": "Pendulum-v1"}
 
 

@@ -120,7 +120,9 @@ def test_another_race_is_not_mixed_in(race, change, words):
 def test_the_caption_names_the_tasks_options():
     task = scored_task(make_plan({"urdf": "kuka", "goal": "pose", "obstacles": "posts", "randomize": True}))
     caption = tables.caption({"task": task, "conditions": None})
-    assert caption.endswith("ik guidance · pose goal · obstacles · varied · 1,000 episodes at 10 mm and 5°")
+    assert caption.endswith(
+        "ik guidance · pose goal · obstacles · randomised · 1,000 episodes at 10 mm and 5°"
+    )
 
 
 def test_a_folder_that_is_no_comparison_is_refused(tmp_path):
@@ -155,7 +157,7 @@ def test_time_to_95_goes_by_evaluation_and_plays_no_more_than_it_must(tmp_path, 
 
     class Scripted(ArmProblem):
         def __init__(self):
-            self.task = SimpleNamespace(tolerance=0.01)
+            self.tolerance = 0.01
 
         def play(self, agent, seed, episodes):
             for missed in misses[policy["steps"]]:

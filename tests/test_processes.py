@@ -15,6 +15,7 @@ import torch
 from run_helpers import (
     PATIENCE,
     TINY,
+    WITHOUT_TORCH,
     assert_refused,
     contents,
     flags,
@@ -94,7 +95,7 @@ def test_a_job_that_is_signalled_as_a_whole_saves_and_has_one_writer(tmp_path):
     """As a scheduler does it, with the log's reader gone too, as when Ctrl-C ends `| tee` first."""
     code = "from reacharm.common import workers; workers.usable_cores = lambda: 2\n"
     code += "from reacharm.scripts.cli import main; main()"
-    settings = flags(TINY | {"steps": 10**9, "cores": 2, "validate_every": 4})
+    settings = flags(WITHOUT_TORCH | {"steps": 10**9, "cores": 2, "validate_every": 4})
     command = [sys.executable, "-c", code, "train", *settings, "--out", tmp_path]
     with subprocess.Popen(command, stderr=subprocess.PIPE) as training:
         try:

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import gymnasium
 import numpy as np
 import pytest
-from run_helpers import PATIENCE, PENDULUM, TINY, assert_refused, learned, reacharm, tiny_run
+from run_helpers import PATIENCE, PENDULUM, WITHOUT_TORCH, assert_refused, learned, reacharm, tiny_run
 
 from reacharm.agents.ddpg import DDPG
 from reacharm.common.errors import InputError
@@ -28,7 +28,7 @@ def steady(outcome):
     open(f"paid-in-{{os.getpid()}}", "w").close()
     return np.full(len(outcome.q), PAY)
 
-train("run", reward=steady, quiet=True, **{TINY | {"cores": 2, "steps": 100}})
+train("run", reward=steady, quiet=True, **{WITHOUT_TORCH | {"cores": 2, "steps": 100}})
 """
 
 
@@ -56,7 +56,7 @@ def near(outcome):
 def test_a_run_takes_its_own_reward_again_and_no_other(run, tmp_path):
     own = tiny_run(tmp_path / "own", reward=near)
     assert evaluate(own)["episodes"] == 3
-    assert_refused(reacharm("train", "--resume", own), "custom:near", "reward=")
+    assert_refused(reacharm("train", "--resume", own), "custom:near", "FILE.py:NAME")
     for folder, reward in ((own, lambda outcome: outcome.distance), (run, near)):
         with pytest.raises(InputError, match="This run's reward is"):
             resume(folder, 300, reward=reward)

@@ -30,7 +30,7 @@ class Problem(Protocol):
     def training_envs(self) -> TrainingEnvs: ...
 
     def validate(self, agent: Agent, best: Score | None) -> Score:
-        """Judge the agent on the validation episodes, giving up early if it cannot beat `best`."""
+        """Score the agent on the validation episodes, giving up early if it cannot beat `best`."""
 
     def evaluate(self, policy: Policy, episodes: int) -> dict[str, Any]:
         """The result on the evaluation episodes, as JSON values."""
