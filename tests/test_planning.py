@@ -9,6 +9,7 @@ from pytest import approx
 from run_helpers import ROOT, assert_refused, reacharm
 
 from reacharm.common.errors import InputError
+from reacharm.envs.planning.routes import CREEPING, SLOW
 from reacharm.envs.single import ArmEnv
 from reacharm.experiments import load_policy, train
 from reacharm.experiments.runs.plan import make_plan
@@ -157,3 +158,11 @@ def test_the_default_control_follows_from_the_arm_and_not_its_name(tmp_path):
 
 def test_a_table_keeps_its_own_step_size_with_no_guidance():
     assert make_plan({"agent": "q-learning", "guidance": "none"}).config.agent.learning_rate == 0.1
+
+
+def test_a_route_is_slow_only_where_it_is_narrow():
+    # The stretched arm swings round by 5 rad, and halfway its tip passes 2 cm from a ball.
+    env = ArmEnv(obstacles=[{"sphere": 0.05, "center": [0.838, 0, 0.4]}], floor="none")
+    planner, start = env.task.guide.planner, np.array([-2.5, np.pi / 2, 0.0])
+    speeds = planner._top_speeds(CREEPING, start, start * [-1, 1, 1])
+    assert speeds[[0, -1]].tolist() == [1, 1] and speeds[3:5].tolist() == [SLOW.speed] * 2

@@ -9,15 +9,14 @@ import numpy as np
 from reacharm.common.arrays import Array, Floats
 from reacharm.envs.config import TaskConfig
 from reacharm.envs.planning.joint_goals import JointGoals
-from reacharm.envs.planning.routes import MAX_CORNERS, Planner
+from reacharm.envs.planning.routes import MAX_CORNERS, SECTIONS, Planner
 from reacharm.robot.arm import Arm
 
 JUMP = 4
 """A target that moves this many times faster than it should is a new one."""
 _FIRST_SPEED = 0.3
 # Accelerations, in velocity scales a second. An arm that manages the first needs no ramp.
-_BRISK, _AT_ONCE = 6.0, 1e9
-UNLIMITED = (1.0, _AT_ONCE, _AT_ONCE)
+_BRISK, AT_ONCE = 6.0, 1e9
 _AT_CORNER = 0.015
 """Seconds of travel from a corner at which the arm turns to the next."""
 
@@ -42,12 +41,15 @@ class Guide:
         self.goal = np.zeros((count, self.size))
         self.route = np.zeros((count, MAX_CORNERS, joints))
         """The corner that each arm left last, and those to come. The final one fills the rest."""
-        self.profile = np.tile(UNLIMITED, (count, 1))
-        """The top speed of each arm's present leg, its acceleration and its braking, in velocity scales."""
+        self.top_speeds = np.ones((count, MAX_CORNERS, SECTIONS))
+        """Along the leg from each of those corners, in velocity scales."""
+        self.ramps = np.full((count, 2), AT_ONCE)
+        """The acceleration and the braking of each arm's present leg."""
 
     def start(self, index: int, q: Floats, target: Floats) -> None:
         """Plan for an arm at q (joints,). If that is refused, nothing changes."""
-        corners, self.profile[index, 0] = self.planner.plan(q, target)
+        corners, speeds = self.planner.plan(q, target)
+        self.top_speeds[index], self.top_speeds[index, : len(speeds)] = speeds[-1, -1], speeds
         self.route[index] = corners[np.arange(MAX_CORNERS).clip(max=len(corners) - 1)]
         self.goal[index] = 0.0
         self.goal[index, self.target] = target
@@ -82,14 +84,16 @@ class Guide:
             q = q[arms]
         at_corner = abs(self._arm.difference(self.route[arms, 1], q) / self._speed).max(axis=1) < _AT_CORNER
         for index in arms[at_corner]:
-            self.route[index, :-1] = self.route[index, 1:].copy()
+            for legs in (self.route[index], self.top_speeds[index]):
+                legs[:-1] = legs[1:].copy()
             self._begin_leg(index)
         start, end = self.route[arms, 0], self.route[arms, 1]
         leg, to_go = (end - start) / self._speed, self._arm.difference(end, q) / self._speed
         seconds = abs(leg).max(axis=1) + 1e-12
-        left = seconds * ((to_go * leg).sum(axis=1) / ((leg * leg).sum(axis=1) + 1e-12)).clip(0, 1)
+        part_left = ((to_go * leg).sum(axis=1) / ((leg * leg).sum(axis=1) + 1e-12)).clip(0, 1)
+        left, section = seconds * part_left, np.minimum(SECTIONS * (1 - part_left), SECTIONS - 1).astype(int)
         # A trapezoid of speed. The joint goal lies on the line, so an arm that has strayed is led back to it.
-        top, acceleration, braking = self.profile[arms].T
+        top, (acceleration, braking) = self.top_speeds[arms, 0, section], self.ramps[arms].T
         rising = _FIRST_SPEED**2 + 2 * acceleration * (seconds - left + 1e-6)
         speed = np.minimum(top, np.sqrt(np.minimum(rising, 2 * braking * left)))
         lead = self._config.look_ahead * speed / (1 - speed + 1e-12)
@@ -98,7 +102,7 @@ class Guide:
     def _begin_leg(self, index: int) -> None:
         """How hard the motors can speed up at the start of the leg, and brake at its end."""
         arm, (start, end) = self._arm, self.route[index, :2]
-        self.profile[index, 1:] = _AT_ONCE
+        self.ramps[index] = AT_ONCE
         if not self._scales.ramps or (start == end).all():
             return
         q = start + np.array([[0.0], [0.15], [0.85], [1.0]]) * (end - start)
@@ -107,4 +111,4 @@ class Guide:
         extra = np.einsum("aij,aj->ai", arm.mass_matrix(q), velocity) * [[1], [1], [-1], [-1]]
         rates = ((arm.effort - np.sign(extra) * steady) / (abs(extra) + 1e-12)).reshape(2, -1).min(axis=1)
         rates = rates.clip(max=1 / abs(velocity[0] / self._scales.acceleration).max())
-        self.profile[index, 1:] = np.where(rates < _BRISK, (0.7 * rates).clip(0.3), _AT_ONCE)
+        self.ramps[index] = np.where(rates < _BRISK, (0.7 * rates).clip(0.3), AT_ONCE)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,9 @@ from reacharm.robot.mechanics.clearance import Clearance
 
 MAX_CORNERS = 10
 """Of a route, counting both of its ends."""
+SECTIONS = 8
+"""Each leg has this many equal parts, each with its own top speed."""
+_FORESIGHT = 0.12  # seconds of travel before and after a narrow place, for which the arm is slow too
 _GOALS = 6
 _BACK_AWAY = 0.06  # seconds of travel
 _LONGEST_TURN = 0.9 * np.pi  # between corners, as a continuous joint is steered the short way round
@@ -40,13 +43,15 @@ class Caution(NamedTuple):
 
 FAST = Caution(margin=1.0, ramp=0.12, stray=0.67, speed=1.0, samples=0)
 SLOW = Caution(margin=0.42, ramp=0.1, stray=0.25, speed=0.7, samples=150)
-CREEPING = Caution(margin=0.08, ramp=1.0, stray=0.0, speed=0.5, samples=600)
+CAREFUL = Caution(margin=0.2, ramp=0.2, stray=0.1, speed=0.55, samples=400)
+CREEPING = Caution(margin=0.08, ramp=1.0, stray=0.0, speed=0.3, samples=600)
 
 
 class Route(NamedTuple):
     corners: Floats
     """Configurations (corners, joints), from the start to the joint goal."""
-    speed: float
+    speeds: Floats
+    """Top speeds (corners - 1, SECTIONS), as parts of the velocity scale."""
 
 
 class Planner:
@@ -62,10 +67,11 @@ class Planner:
         """From q (joints,), the fastest kind of route that there is. Refuses a target that has none."""
         held = self._joint_goals.nearby(q, target)
         if held is not None and self.is_passable(q, held):
-            return Route(np.array([q, held]), FAST.speed)
+            return Route(np.array([q, held]), np.full((1, SECTIONS), FAST.speed))
         way_out = self._way_out(q)
-        corners, speed = self._route(way_out[-1], target)
-        return Route(np.array([*way_out[:-1], *corners]), speed)
+        found, caution = self._route(way_out[-1], target)
+        corners = np.array([*way_out[:-1], *found])
+        return Route(corners, np.array([self._top_speeds(caution, *leg) for leg in pairwise(corners)]))
 
     def free_goal(self, q: Floats, target: Floats) -> Floats:
         """The joint goal nearest q that touches nothing, with or without a route to it."""
@@ -85,21 +91,33 @@ class Planner:
         away = (q + _BACK_AWAY * self._speed * slopes / (abs(slopes).max() + 1e-12)).clip(*self._arm.stops)
         return [q, away] if self._room(away) > room and self.is_passable(q, away) else [q]
 
-    def _route(self, q: Floats, target: Floats) -> Route:
+    def _top_speeds(self, least: Caution, start: Floats, end: Floats) -> Floats:
+        """Along a leg that was found with the `least` margin, the arm is slow only where it has no more."""
+        speeds, seconds = np.full(SECTIONS, least.speed), abs((end - start) / self._speed).max()
+        faster = [caution for caution in (FAST, SLOW, CAREFUL) if caution.speed > least.speed]
+        for section in range(SECTIONS) if faster and seconds > _FORESIGHT else ():
+            parts = np.array([section, section + 1]) / SECTIONS + np.array([-1, 1]) * _FORESIGHT / seconds
+            ends = start + parts.clip(0, 1)[:, None] * (end - start)
+            room = min(map(self._room, ends))
+            wide = (each for each in faster if room >= 0.8 * each.margin and self._is_wide(each, *ends))
+            speeds[section] = next(wide, least).speed
+        return speeds
+
+    def _route(self, q: Floats, target: Floats) -> tuple[Floats, Caution]:
         searches, goals = self._joint_goals.searches(q, target), []
         for goal in self._free(islice(searches, 2)):
             if self._has_room(goal, FAST) and self._is_wide(FAST, q, goal):
-                return Route(np.array([q, goal]), FAST.speed)
+                return np.array([q, goal]), FAST
             goals.append(goal)
         if not any(self._has_room(goal, SLOW) for goal in goals):
             goals = [*goals, *self._free(searches)] or [self.free_goal(q, target)]
             roomiest = sorted(goals, key=self._room)[-2:]
             beside = [each for goal in roomiest for each in self._joint_goals.around(goal, target)]
             goals = sorted([*goals, *beside], key=self._room, reverse=True)
-        for caution in (SLOW, CREEPING):
+        for caution in (SLOW, CAREFUL, CREEPING):
             ends = [goal for goal in goals if self._has_room(goal, caution)] or goals[:1]
             if (corners := self._corners(caution, q, ends)) is not None:
-                return Route(corners, caution.speed)
+                return corners, caution
         raise InputError(f"The arm has no route to the target {in_words(target)} that touches nothing.")
 
     def _is_wide(self, caution: Caution, q: Floats, goal: Floats) -> bool:

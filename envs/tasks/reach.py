@@ -123,7 +123,9 @@ class Reach(Task):
         self.guide.advance(q)
 
     def state(self) -> dict[str, Array]:
-        return super().state() | {"route": self.guide.route, "profile": self.guide.profile}
+        return super().state() | {
+            name: getattr(self.guide, name) for name in ("route", "top_speeds", "ramps")
+        }
 
     def achieved_goal(self, now: Measurement) -> Floats | None:
         if not self.guided:

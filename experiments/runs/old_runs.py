@@ -9,8 +9,8 @@ import numpy as np
 from reacharm.agents.config import AgentConfig
 from reacharm.common.state import State
 from reacharm.envs.config import TaskConfig
-from reacharm.envs.planning.guide import UNLIMITED
-from reacharm.envs.planning.routes import MAX_CORNERS
+from reacharm.envs.planning.guide import AT_ONCE
+from reacharm.envs.planning.routes import MAX_CORNERS, SECTIONS
 from reacharm.experiments.runs.config import Tables
 
 BEFORE_THEY_EXISTED: Tables = {
@@ -67,4 +67,4 @@ def _add_routes(envs: State, task: TaskConfig) -> None:
         envs["goal"] = envs["goal"][:, : first + joints]
     route = np.concatenate([q[:, None], corners], axis=1)
     envs["route"] = route[:, np.arange(MAX_CORNERS).clip(max=route.shape[1] - 1)]
-    envs["profile"] = np.tile(UNLIMITED, (count, 1))
+    envs["top_speeds"], envs["ramps"] = np.ones((count, MAX_CORNERS, SECTIONS)), np.full((count, 2), AT_ONCE)
