@@ -45,7 +45,8 @@ class Parser(argparse.ArgumentParser):
         group = self.add_argument_group(title)
         for name, field in fields.items():
             if name not in skip:
-                shape = _shape(field.annotation) | {"dest": name} | _SPECIAL_SHAPES.get(name, {})
+                shape = _shape(field.annotation) | _SPECIAL_SHAPES.get(name, {})
+                shape.setdefault("dest", name)
                 text = f"{field.description or ''} {default_of(field)}".replace("%", "%%")
                 flag = _OTHER_FLAGS.get(name, f"--{name.replace('_', '-')}")
                 self.flags.update(group.add_argument(flag, help=text, **shape).option_strings)

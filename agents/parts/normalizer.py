@@ -15,7 +15,9 @@ LEAST_DEVIATION, LIMIT = 0.01, 5.0
 class Normalizer:
     def __init__(self, size: int) -> None:
         self._seen: Any = RunningMeanStd(shape=(size,))  # type: ignore[no-untyped-call]
-        self.update = self._seen.update
+
+    def update(self, values: Array) -> None:
+        self._seen.update(values)
 
     def __call__(self, values: Array) -> Array:
         """(rows, size) in standard deviations from the running mean."""
