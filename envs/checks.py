@@ -56,7 +56,7 @@ def within_limits(name: str, values: ArrayLike, arm: Arm, slack: float = 0.02) -
         reach = (0.5 + slack) * (arm.upper - arm.lower) + _MOST_TURNS * 2 * np.pi * arm.continuous
         return np.asarray(abs(positions - (arm.lower + arm.upper) / 2) > reach)
 
-    for joint in np.flatnonzero(outside(q)):
+    for joint in outside(q).nonzero()[0]:
         unit = "servo ticks" if (q == q.round()).all() and abs(q).max() > 360 else "another unit"
         if not outside(q * np.where(arm.prismatic, 1e-3, np.pi / 180)).any():
             unit = "millimetres" if arm.prismatic[joint] else "degrees"
@@ -69,7 +69,7 @@ def within_limits(name: str, values: ArrayLike, arm: Arm, slack: float = 0.02) -
 
 def plausible_speeds(name: str, values: ArrayLike, arm: Arm) -> Floats:
     qd = finite_array(name, values, (arm.joint_count,))
-    for joint in np.flatnonzero(abs(qd) > _MOST_OVERSPEED * arm.speed):
+    for joint in (abs(qd) > _MOST_OVERSPEED * arm.speed).nonzero()[0]:
         raise InputError(
             f"The {name} moves joint {arm.joint_names[joint]!r} at {qd[joint]:g}, far over its limit of "
             f"{arm.speed[joint]:g}. Is it in degrees or servo ticks? Give radians, or metres, a second."

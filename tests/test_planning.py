@@ -161,8 +161,8 @@ def test_a_table_keeps_its_own_step_size_with_no_guidance():
 
 
 def test_a_route_is_slow_only_where_it_is_narrow():
-    # The stretched arm swings round by 5 rad, and halfway its tip passes 2 cm from a ball.
-    env = ArmEnv(obstacles=[{"sphere": 0.05, "center": [0.838, 0, 0.4]}], floor="none")
+    # The stretched arm swings round by 5 rad, and halfway its tip passes 3 cm from a ball.
+    env = ArmEnv(obstacles=[{"sphere": 0.05, "center": [0.85, 0, 0.4]}], floor="none")
     planner, start = env.task.guide.planner, np.array([-2.5, np.pi / 2, 0.0])
     speeds = planner._top_speeds(CREEPING, start, start * [-1, 1, 1])
     assert speeds[[0, -1]].tolist() == [1, 1] and speeds[3:5].tolist() == [SLOW.speed] * 2

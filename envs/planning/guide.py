@@ -78,10 +78,9 @@ class Guide:
         if not self.guided:
             return
         if arms is None:
-            arms = np.flatnonzero((self.goal[:, self.joints] != self.route[:, -1]).any(axis=1))
-            if not len(arms):
+            if not np.count_nonzero(on_the_way := self.goal[:, self.joints] != self.route[:, -1]):
                 return
-            q = q[arms]
+            q = q[arms := np.flatnonzero(on_the_way.any(axis=1))]
         at_corner = abs(self._arm.difference(self.route[arms, 1], q) / self._speed).max(axis=1) < _AT_CORNER
         for index in arms[at_corner]:
             for legs in (self.route[index], self.top_speeds[index]):
