@@ -11,10 +11,13 @@ import numpy as np
 from reacharm.common.arrays import Floats
 from reacharm.common.errors import InputError
 from reacharm.robot.arm import Arm
+from reacharm.robot.config import ArmConfig
+from reacharm.robot.loading import load_arm
 from reacharm.robot.loading.limits import TOLERATED_OVERLOAD, ample_efforts, gravity_loads
 from reacharm.robot.loading.overhang import suggest_tip_offset
 from reacharm.robot.loading.tip import OFFSET_SUFFIX
 from reacharm.robot.simulator import Simulator
+from reacharm.robot.tool import ToolKinematics
 
 POSES = 500
 FEW_FREE_POSES = 0.2
@@ -22,8 +25,21 @@ FEW_FREE_POSES = 0.2
 IMPLAUSIBLE_SPEED, IMPLAUSIBLE_MARGIN = 50.0, 20.0
 
 
-def report(arm: Arm) -> dict[str, Any]:
-    """Plain values for JSON, in SI units. A continuous joint has None for its range."""
+def with_gripper(config: ArmConfig) -> Arm | None:
+    """The arm with its gripper driven, or None if it has none."""
+    try:
+        return load_arm(config, "driven")
+    except InputError:
+        if config.gripper_joint is not None:
+            raise
+        return None
+
+
+def report(arm: Arm, gripping: Arm | None = None) -> dict[str, Any]:
+    """Plain values for JSON, in SI units. A continuous joint has None for its range.
+
+    `gripping` is the same arm `with_gripper`.
+    """
     robot, loads, moves_tip = arm.description, gravity_loads(arm).max(axis=0), _moves_tip(arm)
     joints = [
         {
@@ -50,6 +66,7 @@ def report(arm: Arm) -> dict[str, Any]:
         "name": robot.name,
         "tip": robot.tip,
         "joints": joints,
+        "gripper": _gripper_facts(gripping or arm, robot.tip),
         "links": [{"name": link.name, "mass": float(link.mass)} for link in robot.links.values()],
         "moving_mass": float(sum(body.mass for body in list(arm.bodies.links.values())[1:])),
         "reach": arm.reach,
@@ -94,8 +111,11 @@ def tip_advice(arm: Arm) -> str | None:
     )
 
 
-def save_picture(arm: Arm, path: Path) -> None:
-    """Draw the arm slightly bent, with its tip, dots over its workspace, the world's axes and gravity."""
+def save_picture(arm: Arm, path: Path, gripping: Arm | None = None) -> None:
+    """Draw the arm slightly bent, with its tip, dots over its workspace, the world's axes and gravity.
+
+    `gripping` is the same arm `with_gripper`, which is drawn open, with a line through its grasp point.
+    """
     import imageio.v3 as imageio
 
     from reacharm.robot.rendering.camera import Camera, CameraConfig  # slow to import
@@ -109,8 +129,9 @@ def save_picture(arm: Arm, path: Path) -> None:
     cloud = arm.forward_kinematics(poses) if len(poses) else None
     tip = arm.forward_kinematics(q)
     from_the_side = float(np.degrees(np.arctan2(tip[1], tip[0]))) - 70
+    arm, q, span_line = _opened(gripping or arm, dict(zip(arm.joint_names, q, strict=True)))
     with closing(Camera(arm, CameraConfig(width=960, height=720, yaw=from_the_side))) as camera:
-        picture = camera.render(q, target=tip, cloud=cloud, axes=True)
+        picture = camera.render(q, target=tip, trail=span_line, cloud=cloud, axes=True)
     try:
         data = imageio.imwrite("<bytes>", picture, plugin="pillow", extension=f".{path.suffix[1:].lower()}")
     except OSError, ValueError, KeyError:
@@ -121,6 +142,39 @@ def save_picture(arm: Arm, path: Path) -> None:
         raise InputError(
             f"{path} cannot be written ({error}). Name a .png in a folder that exists."
         ) from None
+
+
+def _gripper_facts(arm: Arm, frame: str) -> dict[str, Any] | None:
+    """The point and the directions are in the frame of the link `frame`."""
+    robot, placements = arm.description, arm.bodies.placements
+    if (gripper := robot.gripper) is None:
+        return None
+    if placements[frame][0] != placements[robot.tip][0]:  # that link is on a finger
+        frame = placements[robot.tip][0]
+    _, across, approach, point = (
+        np.linalg.solve(placements[frame][1], placements[robot.tip][1])[:3].T.round(6) + 0.0
+    )
+    return {
+        "joint": gripper.joint,
+        "opening_m": gripper.opening_m,
+        "open": gripper.open,
+        "closed": gripper.closed,
+        "force": gripper.force,
+        "sides": [list(side) for side in gripper.sides],
+        "frame": frame,
+        "grasp_point": point.tolist(),
+        "approach": approach.tolist(),
+        "closing": across.tolist(),
+    }
+
+
+def _opened(arm: Arm, positions: dict[str, float]) -> tuple[Arm, Floats, Floats | None]:
+    """The arm, its configuration with any gripper open, and points (n, 3) across that gripper's opening."""
+    if (gripper := arm.description.gripper) is None or not arm.grasps:
+        return arm, np.array(list(positions.values())), None
+    q = np.array([*(positions[name] for name in arm.joint_names[:-1]), gripper.open])
+    across = gripper.opening_m * ToolKinematics(arm).axes(q[None])[0, :, 1]
+    return arm, q, arm.forward_kinematics(q) + np.outer(np.linspace(-0.5, 0.5, 9), across)
 
 
 def _placeholders(arm: Arm) -> list[str]:

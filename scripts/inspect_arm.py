@@ -1,4 +1,4 @@
-"""Show an arm's tip, joints, masses and repairs, and what looks wrong with it."""
+"""Show an arm's tip, joints, gripper, masses and repairs, and what looks wrong with it."""
 
 import json
 from pathlib import Path
@@ -11,7 +11,7 @@ from reacharm.common.errors import InputError
 from reacharm.experiments.runs.config_file import read_config_file
 from reacharm.experiments.runs.plan import run_named_by, saved_arm
 from reacharm.robot.config import ArmConfig
-from reacharm.robot.inspection import report, save_picture
+from reacharm.robot.inspection import report, save_picture, with_gripper
 from reacharm.robot.loading import load_arm, open_arm
 from reacharm.scripts.cli import run
 from reacharm.scripts.options import Parser
@@ -35,12 +35,13 @@ def main(arguments: list[str]) -> None:
     given["xacro_args"] = from_file.xacro_args | given.get("xacro_args", {})
     settings = ArmConfig.parse(from_file.model_dump() | given)
     arm = open_arm(folder) if (folder := run_named_by(settings)) else load_arm(settings)
+    gripping = None if folder else with_gripper(settings)
     if picture:
-        save_picture(arm, picture)
+        save_picture(arm, picture, gripping)
     if as_json:
-        print(json.dumps(report(arm), indent=2))
+        print(json.dumps(report(arm, gripping), indent=2))
     else:
-        _print(report(arm))
+        _print(report(arm, gripping))
 
 
 def _arm_section(path: Path, may_be_saved: bool) -> ArmConfig:
@@ -64,12 +65,22 @@ def _print(facts: dict[str, Any]) -> None:
         table.add_row(*(_cell(joint[column]) for column in COLUMNS))
     # Wide enough that no name is cut short.
     Console(width=1000, markup=False, emoji=False).print(table)
+    print(f"\nGripper: {_describe(facts['gripper']) if facts['gripper'] else 'none'}")
     masses = ", ".join(f"{link['name']} {link['mass']:.3g}" for link in facts["links"] if link["mass"])
     print(f"\nMasses in kg, of which {facts['moving_mass']:.3g} move: {masses}")
     for heading in ("repairs", "warnings"):
         print(f"\n{heading.capitalize()}:{'' if facts[heading] else ' none'}")
         for line in facts[heading]:
             print(f"- {line}")
+
+
+def _describe(gripper: dict[str, Any]) -> str:
+    point = " ".join(f"{round(value, 4) + 0.0:g}" for value in gripper["grasp_point"])
+    return (
+        f"{gripper['joint']} opens it to {gripper['opening_m']:.3g} m at {round(gripper['open'], 3):g} and "
+        f"shuts it at {round(gripper['closed'], 3):g}. Each side presses with {gripper['force']:.3g} N. "
+        f"It grasps at {point} in {gripper['frame']}."
+    )
 
 
 def _cell(value: str | float | None) -> str:

@@ -26,6 +26,10 @@ ROOMY = 1.4
 FIRM_GRIP = 10.0
 """A finger presses with at most this many times the usual cube's weight. Files often say 1000, or 0."""
 QUICKEST_STROKE = 0.2  # s
+NO_GRIPPER = (
+    "it has no gripper, so it can reach and push but not pick or stack. "
+    "If it has one, name the joint that drives it with --gripper-joint."
+)
 
 
 def possible_fingers(robot: Description, config: ArmConfig) -> list[str]:
@@ -87,6 +91,8 @@ def fit_hand(
             f"--gripper-joint: {config.gripper_joint!r} closes no finger against another, or against the "
             "hand. Check its range, the fingers' shapes and --gripper-closes."
         )
+    if driven and robot.gripper is None:
+        raise InputError(NO_GRIPPER)
     for name in others:
         hold(robot, loose[name])
     report(robot, "Held rigid, as they drive no gripper", others)

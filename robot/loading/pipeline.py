@@ -46,13 +46,7 @@ def load_arm(config: ArmConfig, gripper: GripperMode = "held", object_size: floa
     the tool. Its place suits an object of `object_size` metres, by default the arm's usual one.
     """
     try:
-        arm = Arm(_prepare(config, gripper, object_size))
-        if gripper == "driven" and arm.description.gripper is None:
-            raise InputError(
-                "it has no gripper, so it can reach and push but not pick or stack. "
-                "If it has one, name the joint that drives it with --gripper-joint."
-            )
-        return arm
+        return Arm(_prepare(config, gripper, object_size))
     except InputError as error:
         raise InputError(f"{config.urdf}: {error}") from None
 
@@ -72,6 +66,8 @@ def _prepare(config: ArmConfig, gripper: GripperMode, object_size: float | None)
     units.convert_units(robot, config)
     refuse_closed_chains(robot, root, config)
     fingers = [] if gripper == "held" else hand.possible_fingers(robot, config)
+    if gripper == "driven" and not fingers:
+        raise InputError(hand.NO_GRIPPER)
     hold_all_but_the_arm(robot, override_joints(robot, config), spared=fingers)
     limits.repair_ranges(robot)
     limits.repair_speeds_and_losses(robot)

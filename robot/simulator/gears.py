@@ -20,6 +20,7 @@ from reacharm.robot.simulator.bullet import pybullet
 LEAST_SHARE = 0.05
 SOLVER_ROUNDS = 300
 FINGER_MASS = 1.5  # in masses of the gripper's usual cube
+SPIN_UP = 0.003  # s that a gripper's motor takes to get to full speed, if up to four times that mass will do
 SETTLED = 1e-6  # rad/s². The solver stops once a round changes no acceleration by more.
 
 
@@ -85,12 +86,15 @@ def with_finger_ballast(arm: Arm) -> Arm | None:
     mass = FINGER_MASS * DENSITY * size_to_grasp(gripper.opening_m) ** 3
     lever = gripper.opening_m / abs(gripper.open - gripper.closed)
     for joint, geared in zip(joints, arm.coupling[:, -1], strict=True):
-        link = links[joint.child]
-        moves = geared and any(joint.child in side for side in gripper.sides)
-        if moves and joint.kind == "prismatic":
-            link.mass = max(link.mass, mass - arm.bodies.links[joint.child].mass)
-        elif moves:
-            link.inertia = link.inertia + mass * lever**2 * np.eye(3)
+        link, inertia = links[joint.child], mass * (1.0 if joint.kind == "prismatic" else lever**2)
+        if joint.name == gripper.joint:
+            inertia = float(np.clip(SPIN_UP * joint.effort / joint.speed, inertia, 4 * inertia))
+        elif not geared or joint.child not in gripper.sides[0] + gripper.sides[1]:
+            continue
+        if joint.kind == "prismatic":
+            link.mass = max(link.mass, inertia - arm.bodies.links[joint.child].mass)
+        else:
+            link.inertia = link.inertia + inertia * np.eye(3)
     return Arm(Description("ballast", links, joints, tip=joints[-1].child), arm.gravity)
 
 
