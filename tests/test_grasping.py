@@ -42,9 +42,9 @@ class Bench:
         return self.simulator.vary(index, perturbation, np.array([factors]))
 
     def lift(self, grip, height=0.1):
-        """Move the gripper to `grip`, rise by `height` and hold. Returns the object's rise and the contacts."""
+        """Move the gripper to `grip`, rise and hold. Returns the object's rise and the contacts."""
         q, qd, objects = self.q, 0 * self.q, self.objects
-        for share in np.linspace(-1, 3, 41).clip(0, 1):
+        for share in np.linspace(-2, 2, 41).clip(0, 1):
             targets = self.aim(q, share * height)
             targets[:, -1] = grip
             q, qd, objects, _, contacts = self.simulator.step(q, qd, objects, targets)

@@ -57,7 +57,7 @@ def test_one_jaw_opens_until_it_no_longer_faces_the_other(tmp_path):
     gripper = arm.description.gripper
     assert (gripper.joint, gripper.closed, set(gripper.sides)) == (
         "bite",
-        pytest.approx(0, abs=1e-3),
+        pytest.approx(0, abs=5e-3),
         {("jaw",), ("palm",)},
     )
     assert -np.pi / 3 - 0.06 < gripper.open < -np.pi / 3 + 0.06

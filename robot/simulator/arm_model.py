@@ -17,7 +17,7 @@ from reacharm.robot.simulator.gears import add_gears
 
 FLOOR = "floor"
 # Fields of a PyBullet contact point.
-BODY_A, BODY_B, LINK_A, LINK_B, DISTANCE, FORCE = 1, 2, 3, 4, 8, 9
+BODY_A, BODY_B, LINK_A, LINK_B, NORMAL, DISTANCE, FORCE = 1, 2, 3, 4, 7, 8, 9
 # PyBullet's collision group and mask for a moving link.
 MOVING = (1, -1)
 _FLAGS = (

@@ -21,6 +21,7 @@ from reacharm.robot.simulator.arm_model import (
     FORCE,
     LINK_A,
     LINK_B,
+    NORMAL,
     ArmModel,
 )
 from reacharm.robot.simulator.bullet import pybullet
@@ -32,7 +33,7 @@ from reacharm.robot.simulator.randomized import LinkMasses, Masses
 __all__ = ["PHYSICS_STEP", "ContactSimulator", "Contacts", "servo_gains"]
 
 PHYSICS_STEP = 0.01  # s
-SOLVER_ROUNDS = 50
+SOLVER_ROUNDS, ROUNDS_PER_GEAR = 40, 10
 SETTLED = 0.1  # m/s². The solver stops sooner once a round changes no acceleration by more.
 # Bodies rest this many metres inside each other. Only then does PyBullet find a whole patch of contact at
 # once, and not one point in each physics step, on which a cube would rock.
@@ -42,6 +43,9 @@ MENDING_TIME = 0.1
 # A fingertip resists twisting as a pad with this share of the opening as its radius. PyBullet finds one point
 # of contact on a finger at first, about which an object would swing freely.
 PAD_RADIUS = 0.05
+# The solver cannot stop a strong arm through a light object, which would sink into the table. So the servos
+# stall, as a rigid object would make them, once they press down with this many times its weight.
+CRUSHING = 15.0
 
 
 class Contacts(NamedTuple):
@@ -72,7 +76,7 @@ class ContactSimulator(ArmModel):
         super().__init__(arm, period / self.substeps, scene.obstacles, with_finger_ballast(arm), floor)
         client, mending = self._client.id, -math.expm1(-self.physics_step / MENDING_TIME)
         pybullet.setPhysicsEngineParameter(
-            numSolverIterations=SOLVER_ROUNDS,
+            numSolverIterations=SOLVER_ROUNDS + ROUNDS_PER_GEAR * max(1, len(self._gears)),
             solverResidualThreshold=(SETTLED * self.physics_step) ** 2,
             contactSlop=SLOP,
             contactERP=mending,
@@ -137,7 +141,7 @@ class ContactSimulator(ArmModel):
                 thing.place(state)
             if servos:
                 self._aim_servos(client, targets[index], variant.servo_forces)
-                contacts.append(self._advance(client, None))
+                contacts.append(self._advance(client, None, targets[index]))
             else:
                 torques.append(command[index].clip(-variant.arm.effort, variant.arm.effort))
                 contacts.append(
@@ -180,8 +184,11 @@ class ContactSimulator(ArmModel):
                 maxVelocity=speed + 1e-12,
                 physicsClientId=client,
             )
+        bodies = [thing.body for thing in self._objects]
         for thing, factors in zip(self._objects, variant.objects, strict=True):
             thing.vary(factors)
+        if bodies != [thing.body for thing in self._objects]:
+            pybullet.stepSimulation(client)  # a body of another size was asleep, and wakes only in a step
 
     def _aim_servos(self, client: int, targets: list[float], forces: list[float]) -> None:
         pybullet.setJointMotorControlArray(
@@ -200,23 +207,39 @@ class ContactSimulator(ArmModel):
         self._aim_motors(client, speeds.tolist(), forces.tolist())
         return list(applied + (self._ballast.gravity_torque(q) if self._ballast else 0.0))
 
-    def _advance(self, client: int, torque: list[float] | None) -> tuple[bool, list[bool], list[bool]]:
+    def _advance(
+        self, client: int, torque: list[float] | None, targets: list[float] | None = None
+    ) -> tuple[bool, list[bool], list[bool]]:
         """Step one arm through the period, and return its row of `Contacts`."""
         touched: set[tuple[int, int]] = set()
+        bodies = [thing.body for thing in self._objects]
+        crushing = CRUSHING * max((thing.mass for thing in self._objects), default=0) * self.arm.gravity
         for _ in range(self.substeps):
             if torque:
                 self._apply(client, torque)
             pybullet.stepSimulation(client)
             # The arm is body A in all of these.
             points = pybullet.getContactPoints(self._body, -1, -2, -2, client)
-            touched |= {(p[BODY_B], p[LINK_A]) for p in points if p[FORCE] > 0 or p[DISTANCE] < 0}
-        bodies = [thing.body for thing in self._objects]
+            if points:
+                touched |= {(p[BODY_B], p[LINK_A]) for p in points if p[FORCE] > 0 or p[DISTANCE] < 0}
+                if targets and sum(p[FORCE] * p[NORMAL][2] for p in points if p[BODY_B] in bodies) > crushing:
+                    self._stall(client, targets)
+                    targets = None
         pressing = [{p[LINK_A] for p in points if p[BODY_B] == body and p[FORCE] > 0} for body in bodies]
         return (
             any(self._is_forbidden(body, link) for body, link in touched if body not in bodies),
             [any(other == body for other, _ in touched) for body in bodies],
             [all(links & side for side in self._sides) for links in pressing],
         )
+
+    def _stall(self, client: int, targets: list[float]) -> None:
+        """If the servos aim lower still, stop them for the rest of the period, just clear of where they are."""
+        q, qd = np.array([state[:2] for state in pybullet.getJointStates(self._body, self._driven, client)]).T
+        now, aim = self.arm.forward_kinematics([q, targets])
+        if aim[2] < now[2]:
+            moving = self.arm.joint_count - self.arm.grasps
+            stalled = (q - 2 * self.physics_step * qd).tolist()[:moving] + targets[moving:]
+            self._aim_servos(client, stalled, (self._current or self._nominal).servo_forces)
 
     def _is_forbidden(self, body: int, link: int) -> bool:
         return body != self._table or link not in self._tool

@@ -28,6 +28,10 @@ class FreeObject:
         self.body, _, self._frame = self._sized(1.0)
         self._change(self._factors)
 
+    @property
+    def mass(self) -> float:
+        return self._factors[1] * self._thing.mass
+
     def vary(self, factors: list[float]) -> None:
         """Factors on the size, the mass and the friction."""
         if factors != self._factors:
@@ -62,7 +66,7 @@ class FreeObject:
         pybullet.changeDynamics(
             self.body,
             -1,
-            mass * self._thing.mass,
+            self.mass,
             lateralFriction=friction * self._thing.friction,
             localInertiaDiagonal=(mass * inertia).tolist(),
             linearDamping=0,
