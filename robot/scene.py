@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from reacharm.common.arrays import Floats
+from reacharm.robot.arm import Arm
 from reacharm.robot.description import Shape
 
 DENSITY = 1000.0
@@ -39,6 +40,7 @@ def size_to_grasp(opening: float) -> float:
     return min(max(round(float(opening) / 2, 3), 0.001), 0.05)
 
 
-def size_to_push(reach: float) -> float:
-    """The side of the usual cube for an arm with no gripper."""
-    return max(round(0.05 * reach, 3), 0.001)
+def usual_object_size(arm: Arm) -> float:
+    """The side of an arm's usual cube. With no gripper, it is 5% of the reach."""
+    gripper = arm.description.gripper
+    return size_to_grasp(gripper.opening_m) if gripper else max(round(0.05 * arm.reach, 3), 0.001)

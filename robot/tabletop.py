@@ -14,9 +14,11 @@ from reacharm.common.settings import Settings
 from reacharm.robot.arm import Arm
 from reacharm.robot.description import Shape
 from reacharm.robot.loading.geometry import outline
-from reacharm.robot.scene import Scene, size_to_grasp, size_to_push
+from reacharm.robot.scene import Scene, usual_object_size
 from reacharm.robot.simulator.contact import ContactSimulator
 from reacharm.robot.tool import ToolKinematics
+
+__all__ = ["Tabletop", "fit_tabletop", "usual_object_size"]
 
 SIDE = 0.3  # in reaches, at least
 MARGIN = 1.5  # in sizes of the object: room to get behind one at the region's edge
@@ -61,11 +63,6 @@ class Tabletop(Settings):
         """The square's corners (4, 3), in order."""
         corners = np.array([(-1, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)])
         return np.asarray((*self.center, self.height) + self.side / 2 * corners)
-
-
-def usual_object_size(arm: Arm) -> float:
-    gripper = arm.description.gripper
-    return size_to_grasp(gripper.opening_m) if gripper else size_to_push(arm.reach)
 
 
 def fit_tabletop(arm: Arm, object_size: float) -> Tabletop:

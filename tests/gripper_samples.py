@@ -64,7 +64,8 @@ UNRELATED = arm_with(sliders(limit(0, 0.03, effort=0), limit(-0.03, 0, effort=0)
 LINKAGE = arm_with(linkage())
 # An 8 cm jaw that lies against a fixed one at 0, and swings far back.
 ONE_JAW = arm_with(
-    bar("jaw", 0.08) + joint("bite", "palm", "jaw", xyz="0 0.005 0.03", axis="1 0 0", inside=limit(-2, 0.2)),
+    bar("jaw", 0.08)
+    + joint("bite", "palm", "jaw", xyz="0 0.005 0.03", axis="1 0 0", inside=limit(-2, 0.2, speed=5)),
     box("0.02 0.01 0.08", "0 -0.005 0.07"),
 )
 BARE = arm_with("")

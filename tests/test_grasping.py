@@ -18,7 +18,7 @@ from reacharm.robot.tool import Tool
 class Bench:
     """An arm with its open gripper round a resting object."""
 
-    def __init__(self, folder, text, shape="cube", physics_step=0.01, **settings):
+    def __init__(self, folder, text, shape="cube", friction=1.0, physics_step=0.01, **settings):
         self.arm = arm = load_sample(folder, text, tip="palm", **settings)
         self.size, self.gripper = usual_object_size(arm), arm.description.gripper
         self.tabletop = tabletop = fit_tabletop(arm, self.size)
@@ -26,7 +26,7 @@ class Bench:
             Tool(arm, tabletop),
             np.array([*tabletop.center, tabletop.height + self.size / 2]),
         )
-        scene = Scene(table=tabletop.table, objects=(make_object(shape, self.size),))
+        scene = Scene(table=tabletop.table, objects=(make_object(shape, self.size, friction=friction),))
         self.simulator = ContactSimulator(arm, scene, 0.1, physics_step)
         self.q = self.aim(self.aim(np.array([tabletop.home]), 0), 0)
         self.objects = np.array([[[*self.rest, 0, 0, 0, 1, *[0] * 6]]])
@@ -61,7 +61,7 @@ def bench(tmp_path):
     [
         (UNRELATED, {}),
         (LINKAGE, {}),
-        (ONE_JAW, {}),
+        (ONE_JAW, {"friction": 0.6}),
         (PARALLEL, {"shape": "cylinder"}),
         (LINKAGE, {"physics_step": 0.0025}),
     ],

@@ -6,6 +6,7 @@ import numpy as np
 
 from reacharm.common.arrays import Floats
 from reacharm.common.errors import InputError, unknown_name
+from reacharm.robot.arm import Arm
 from reacharm.robot.bodies import weld
 from reacharm.robot.config import ArmConfig
 from reacharm.robot.description import Description, Gripper, Joint, Mimic
@@ -17,7 +18,7 @@ from reacharm.robot.loading.repairs import report
 from reacharm.robot.loading.tip import add_tip
 from reacharm.robot.loading.tree import chain_to, sort_tree
 from reacharm.robot.mechanics.dynamics import GRAVITY
-from reacharm.robot.scene import DENSITY, size_to_grasp, size_to_push
+from reacharm.robot.scene import DENSITY, size_to_grasp, usual_object_size
 
 # In sizes of the object. With the tip at a resting cube's centre, the tool's end clears the table.
 TIP_DEPTH = 0.3
@@ -113,6 +114,15 @@ def fit_hand(
     add_tip(robot, "grasp_point" if driven else "push_point", hand.body, pose)
 
 
+def working_force(robot: Description, object_size: float | None) -> float:
+    """Newtons that the tip needs to spare, to push or to carry a cube briskly."""
+    return FIRM_GRIP / 2 * _weight(object_size or usual_object_size(Arm(robot)))
+
+
+def _weight(size: float) -> float:
+    return DENSITY * size**3 * GRAVITY
+
+
 def _make_gripper(robot: Description, config: ArmConfig, fingers: Fingers, pads: Pads) -> Gripper:
     """Tie the fingers to the first one's joint, and give that the range, effort and speed of the gripper."""
     joints = {joint.name: joint for joint in robot.joints}
@@ -127,7 +137,7 @@ def _make_gripper(robot: Description, config: ArmConfig, fingers: Fingers, pads:
     # By virtual work, effort = force × the gap's change for a unit of the joint.
     lever = float(np.interp(size, pads.gaps, np.gradient(pads.gaps, stroke / (len(pads.gaps) - 1))))
     given = config.joints.get(leader.name)
-    firm = np.inf if given and given.effort else FIRM_GRIP * DENSITY * size**3 * GRAVITY
+    firm = np.inf if given and given.effort else FIRM_GRIP * _weight(size)
     force = config.gripper_force or min(effort / lever if effort > 0 else np.inf, firm)
     if force == firm:
         report(robot, f"Set the gripper's force to {force:.2g} N, which suits its size", [leader.name])
@@ -158,7 +168,7 @@ def _pushing_frame(hand: Hand, object_size: float | None) -> Floats:
     corners = np.concatenate(hand.pieces[hand.body] or [tip[None, :3, 3]])
     has_frame = np.linalg.norm(tip[:3, 3]) > 1e-6
     approach = hand.aligned(tip[:3, 3] if has_frame else (corners.min(axis=0) + corners.max(axis=0)) / 2)
-    depth = TIP_DEPTH * (object_size or size_to_push(hand.arm.reach))
+    depth = TIP_DEPTH * (object_size or usual_object_size(hand.arm))
     point = tip[:3, 3] + approach * (((corners - tip[:3, 3]) @ approach).max() - depth)
     sideways = min(tip[:3, [1, 0]].T, key=lambda axis: round(abs(axis @ approach), 1))
     sideways = sideways - approach * (sideways @ approach)

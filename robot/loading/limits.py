@@ -70,10 +70,11 @@ def repair_speeds_and_losses(robot: Description) -> None:
     report(robot, "Set an impossible damping or friction to zero", wrong)
 
 
-def repair_efforts(robot: Description) -> None:
+def repair_efforts(robot: Description, tip_force: float = 0.0) -> None:
+    """An estimated effort also lets the tip push with `tip_force` newtons."""
     missing = {i: joint for i, joint in enumerate(robot.driven_joints) if not 0 < joint.effort < np.inf}
     if missing:
-        efforts = ample_efforts(Arm(robot))
+        efforts = ample_efforts(Arm(robot), tip_force)
         for index, joint in missing.items():
             joint.effort = float(efforts[index])
     report(
@@ -94,7 +95,7 @@ def gravity_loads(arm: Arm) -> Floats:
     return np.abs(arm.gravity_torque(arm.random_poses(2000)))
 
 
-def ample_efforts(arm: Arm) -> Floats:
+def ample_efforts(arm: Arm, tip_force: float = 0.0) -> Floats:
     """Efforts (joints,) that hold the arm up and move it briskly, rounded to two digits."""
     poses = arm.random_poses(2000)
     # A speed limit may be a placeholder, so ask for no more than crossing the range in a second.
@@ -102,6 +103,10 @@ def ample_efforts(arm: Arm) -> Floats:
     qd, change = np.random.default_rng(1).uniform(-speeds, speeds, (2, *poses.shape))
     moving = np.quantile(abs(arm.inverse_dynamics(poses, qd, change / SECONDS_TO_SPEED)), 0.99, axis=0)
     needed = np.maximum(1.25 * moving, 2 * gravity_loads(arm).max(axis=0))
+    if tip_force:  # a joint whose axis passes through the tip meets it at the tool's edge
+        needed += tip_force * np.linalg.norm(arm.jacobian(poses[:100]), axis=1).max(axis=0).clip(
+            arm.reach / 20
+        )
     # A light wrist also has to withstand the knocks that the big joints give it.
     for alike in (arm.prismatic, ~arm.prismatic):
         needed[alike] = needed[alike].clip(min=needed[alike].max(initial=0) / 200)

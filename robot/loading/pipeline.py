@@ -89,7 +89,7 @@ def _prepare(config: ArmConfig, gripper: GripperMode, object_size: float | None)
     for name, mass in masses.items():
         inertia.set_mass(robot.links[name], mass)
     inertia.give_every_joint_inertia(robot)
-    limits.repair_efforts(robot)
+    limits.repair_efforts(robot, 0.0 if gripper == "held" else hand.working_force(robot, object_size))
 
     if config.floor != "none":
         robot.floor = mounting.find_floor(robot, config) if config.floor == "auto" else config.floor

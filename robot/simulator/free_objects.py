@@ -72,6 +72,7 @@ class FreeObject:
             linearDamping=0,
             angularDamping=0,
             activationState=pybullet.ACTIVATION_STATE_WAKE_UP | pybullet.ACTIVATION_STATE_DISABLE_SLEEPING,
+            frictionAnchor=1,  # friction mends what slipped only because the solver stopped early
             physicsClientId=client,
         )
 
