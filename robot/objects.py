@@ -55,7 +55,6 @@ def _fitted_mesh(
     if (high - low).min() < 1e-3 * (high - low).max():
         raise InputError(f"The object {path} is flat. Give a mesh of a solid.")
     factor = (size / (high - low)).min()
-    parts = {None: factor * (triangles - (low + high) / 2)}
-    return collision_shapes(Shape("mesh", (), color=color), parts, snug=True), (
-        factor * (high - low)
-    ).tolist()
+    fitted = factor * (triangles - (low + high) / 2)
+    shapes = collision_shapes(Shape("mesh", (), color=color), {None: fitted}, snug=True)
+    return shapes, (factor * (high - low)).tolist()

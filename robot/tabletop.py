@@ -123,7 +123,7 @@ class _Survey:
         points = np.tile(np.add(self.points, (*center, blank.height)), (3 if turn else 1, 1))
         headings = tool.heading(home[None]) + np.repeat([0, -turn, turn], len(self.points)) if turn else None
         q = tool.solve(np.tile(home, (len(points), 1)), home, points, headings, rounds=60)
-        tilt = self._tilts(q).max()
+        tilt = float(self._tilts(q).max())
         if (
             abs(arm.forward_kinematics(q) - points).max() > 0.05 * self.size
             or tilt > STEEPEST
@@ -169,7 +169,9 @@ class _Survey:
             corners = np.vstack(
                 [outline(base.collisions), outline(first.collisions) @ pose[:3, :3].T + pose[:3, 3]]
             )
-            near = np.linalg.norm(corners[:, :2] - self.origin, axis=1).max(initial=0) + 0.03 * arm.reach
+            near = (
+                float(np.linalg.norm(corners[:, :2] - self.origin, axis=1).max(initial=0)) + 0.03 * arm.reach
+            )
         across = 0.7 * arm.reach * front[::-1]
         ends = (self.origin + np.array([near * front - across, 1.8 * arm.reach * front + across])).round(3)
         return tuple(ends.min(axis=0).tolist()), tuple(ends.max(axis=0).tolist())

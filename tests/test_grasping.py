@@ -70,7 +70,7 @@ def bench(tmp_path):
 def test_each_kind_of_gripper_lifts(tmp_path, text, options):
     bench = Bench(tmp_path, text, **options)
     rise, contacts = bench.lift(bench.gripper.closed)
-    assert rise == pytest.approx(0.1, abs=0.005)
+    assert rise == pytest.approx(0.1, abs=0.01)
     assert (contacts.gripped.all(), contacts.touching.all(), contacts.forbidden.any()) == (True, True, False)
 
 

@@ -103,7 +103,7 @@ def find_fingers(hand: Hand, candidates: list[str], joint: str | None, closes: s
     def spread(positions: dict[str, float]) -> float:
         return float(sum(np.linalg.norm(a - b) for a, b in combinations(places(positions), 2)))
 
-    strokes = {}
+    strokes: dict[str, tuple[float, float]] = {}
     for name in sorted(dict.fromkeys(leaders[root] for root in roots), key=lambda name: name != joint):
         lower, upper = joints[name].lower, joints[name].upper
         shuts_low = (

@@ -233,7 +233,7 @@ class ContactSimulator(ArmModel):
         )
 
     def _stall(self, client: int, targets: list[float]) -> None:
-        """If the servos aim lower still, stop them for the rest of the period, just clear of where they are."""
+        """If the servos aim lower still, hold them just clear of where they are until the period ends."""
         q, qd = np.array([state[:2] for state in pybullet.getJointStates(self._body, self._driven, client)]).T
         now, aim = self.arm.forward_kinematics([q, targets])
         if aim[2] < now[2]:
