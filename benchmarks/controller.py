@@ -1,4 +1,7 @@
-"""Runs' policies near the joint limits: how far the tip strays, and how long the slowest call takes."""
+"""Runs' policies near the joint limits: how far the tip strays, and how long the slowest call takes.
+
+Usage: python benchmarks/controller.py RUN...   Times are CPU time, so that a busy machine adds nothing.
+"""
 
 import sys
 import time
@@ -32,9 +35,9 @@ def measure(run):
         policy.reset()
         policy.plan(q[0], targets[0])
         for target in targets:
-            noisy, started = random.normal(target, NOISE), time.perf_counter()
+            noisy, started = random.normal(target, NOISE), time.thread_time()
             torque = policy.torque(q[0], qd[0], noisy)
-            seconds.append(time.perf_counter() - started)
+            seconds.append(time.thread_time() - started)
             q, qd, _ = simulator.step(q, qd, torque[None])
             strays.append(np.linalg.norm(arm.forward_kinematics(q[0]) - target))
     figures = max(strays), np.median(seconds), max(seconds)

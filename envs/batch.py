@@ -52,8 +52,9 @@ class Batch:
         action = controller.base_action(action, plant.sensed, task.goal)
         command, self.memory = controller.command(action, plant.sensed, self.memory)
         torque, contact, touching, gripped = plant.step(command)
-        # The first torque of an episode has none before it to differ from.
-        change = (torque - self.torque) / task.arm.effort * (self.steps > 0)[:, None]
+        change = (torque - self.torque) / task.arm.effort
+        if np.count_nonzero(self.steps) < len(change):  # an episode's first torque has none to differ from
+            change[self.steps == 0] = 0.0
         self.torque, self.steps = torque, self.steps + 1
         task.advance(plant.sensed.q, self.steps)
 

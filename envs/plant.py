@@ -101,15 +101,18 @@ class Plant:
         return torque, contact, self.touching
 
     def _drive(self, command: Floats) -> tuple[Floats, Flags]:
-        strength = 1.0 if self._randomizer is None else self._randomizer.state["strength"]
         if not self._has_servos:
-            self.q, self.qd, contact = self.simulator.step(self.q, self.qd, strength * command)
+            self.q, self.qd, contact = self.simulator.step(self.q, self.qd, self._delivered(command))
             return command, contact
         pull, resistance = self._stiffness * (command - self.q), np.tile(self._resistance, (len(command), 1))
         self.q, self.qd, contact = self.simulator.step(
-            self.q, self.qd, strength * pull, strength * resistance
+            self.q, self.qd, self._delivered(pull), self._delivered(resistance)
         )
         return (pull - resistance * self.qd).clip(-self._arm.effort, self._arm.effort), contact
+
+    def _delivered(self, torque: Floats) -> Floats:
+        """What motors of each arm's own strength make of it."""
+        return torque if self._randomizer is None else torque * self._randomizer.state["strength"]
 
     def _perturb(self, index: int) -> None:
         assert self._randomizer is not None
@@ -127,8 +130,7 @@ class ContactPlant(Plant):
         self.simulator = ContactSimulator(task.arm, task.scene, task.config.period)
 
     def _simulate(self, command: Floats) -> tuple[Floats, Flags, Flags]:
-        if self._randomizer is not None and not self._has_servos:
-            command = command * self._randomizer.state["strength"]
+        command = command if self._has_servos else self._delivered(command)
         before = self._objects[..., :3]
         after = self.simulator.step(self.q, self.qd, self._objects, command, self._has_servos)
         self.q, self.qd, self._objects, torque, (contact, self.touching, gripped) = after

@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
-from run_helpers import assert_refused, learned, reacharm, tiny_run
+from run_helpers import ROOT, assert_refused, learned, reacharm, tiny_run
 
 from reacharm.common.errors import InputError
 from reacharm.envs.tasks import Task
@@ -109,6 +109,12 @@ def test_a_decoration_is_drawn_and_never_touched():
     assert not env.step(np.zeros(3))[4]["contact"]
     red, green, blue = np.moveaxis(env.render().astype(int), 2, 0)
     assert ((red > green + 80) & (blue > green + 80)).mean() > 0.01
+
+
+def test_the_planner_knows_a_tasks_own_obstacles():
+    env = gymnasium.make(ID, task=f"{ROOT}/examples/buttons.py:Buttons")
+    with pytest.raises(InputError, match="without touching"):
+        env.reset(options={"target": [0.62, 0, 0.6]})  # inside the panel
 
 
 class Flat(Task):

@@ -11,6 +11,7 @@ from reacharm.envs.config import TaskConfig
 from reacharm.envs.planning.joint_goals import JointGoals
 from reacharm.envs.planning.routes import MAX_CORNERS, SECTIONS, Planner
 from reacharm.robot.arm import Arm
+from reacharm.robot.scene import Scene
 
 JUMP = 4
 """A target that moves this many times faster than it should is a new one."""
@@ -24,15 +25,15 @@ _AT_CORNER = 0.015
 class Guide:
     """Keeps the goals and routes of `count` arms. It is deterministic."""
 
-    def __init__(self, arm: Arm, config: TaskConfig, target_size: int, moving: bool, count: int = 1) -> None:
+    def __init__(
+        self, arm: Arm, config: TaskConfig, scene: Scene, target_size: int, moving: bool, count: int = 1
+    ) -> None:
         assert config.scales is not None
         self._arm, self._config, self._speed = arm, config, np.array(config.scales.speed)
         self._scales = config.scales
         self.guided, self.moving = config.guidance == "ik", moving
         self._joint_goals = JointGoals(arm, self._speed, config.tolerance, with_room=self.moving)
-        self.planner = Planner(
-            arm, [each.shape for each in config.obstacles], self._joint_goals, self._scales
-        )
+        self.planner = Planner(arm, scene.obstacles, self._joint_goals, self._scales)
 
         joints = arm.joint_count
         ends = np.cumsum([target_size, self.guided * joints, self.moving * joints, self.moving * 3])

@@ -35,7 +35,7 @@ class Reach(Task):
 
     def __init__(self, arm: Arm, config: TaskConfig, count: int = 1) -> None:
         super().__init__(arm, config, count)
-        self.guide = Guide(arm, config, self.target_size, self.moves, count)
+        self.guide = Guide(arm, config, self.scene, self.target_size, self.moves, count)
         self.goal, self.guided = self.guide.goal, self.guide.guided
         if self.guided:
             self.key_block = "velocity_error"
@@ -84,7 +84,7 @@ class Reach(Task):
         while True:
             # All of it is always drawn, so that giving one part doesn't change the others.
             episode = self.with_options(self.sample(random), given)
-            if not (self.guided or is_users or config.obstacles or config.target):
+            if not (self.guided or is_users or self.scene.obstacles or config.target):
                 self.goal[index] = episode.target
                 return episode
             try:
@@ -130,7 +130,7 @@ class Reach(Task):
     def achieved_goal(self, now: Measurement) -> Floats | None:
         if not self.guided:
             return now.tip
-        return None if self.config.obstacles else np.concatenate([now.tip, now.q], axis=1)
+        return None if self.scene.obstacles else np.concatenate([now.tip, now.q], axis=1)
 
     def steer(self, q: Floats, goal: Floats) -> tuple[Floats, Floats]:
         """Each joint's time to go, and the reference velocity.
