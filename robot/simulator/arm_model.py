@@ -36,8 +36,9 @@ class ArmModel:
         obstacles: Sequence[Shape],
         ballast: Arm | None,
         floor: float | None,
+        flags: int = 0,
     ) -> None:
-        """`ballast` is added to the arm's bodies (see `gears.py`), and `floor` is a height."""
+        """`ballast` adds to the bodies (see `gears.py`), `floor` is a height, and `flags` are for loading."""
         self.arm, self.physics_step, self._ballast = arm, physics_step, ballast
         self._client = Client()
         client = self._client.id
@@ -48,7 +49,7 @@ class ArmModel:
             deterministicOverlappingPairs=1,
             physicsClientId=client,
         )
-        self._load_arm(client)
+        self._load_arm(client, flags)
         self._floor = self._load_floor(client, floor)
         self._parts = {name: (self._body, index) for name, index in self._link_index.items()}
         if self._floor is not None:
@@ -139,9 +140,9 @@ class ArmModel:
             links = {name: attach(links[name], self._ballast.bodies.links[name], np.eye(4)) for name in links}
         return [*map(_link_for_bullet, links.values())], [*map(_joint_for_bullet, self.arm.bodies.joints)]
 
-    def _load_arm(self, client: int) -> None:
+    def _load_arm(self, client: int, flags: int) -> None:
         arm, (links, joints) = self.arm, self._parts_to_load()
-        self._body = body = self._client.load(links, joints, _FLAGS)
+        self._body = body = self._client.load(links, joints, _FLAGS | flags)
         self._link_index = {links[0].name: -1} | {
             pybullet.getJointInfo(body, index, client)[12].decode(): index for index in range(len(joints))
         }

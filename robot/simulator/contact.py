@@ -46,6 +46,8 @@ PAD_RADIUS = 0.05
 # The solver cannot stop a strong arm through a light object, which would sink into the table. So the servos
 # stall, as a rigid object would make them, once they press down with this many times its weight.
 CRUSHING = 15.0
+# Metres. On a smaller object, fingers that start from one point sink in. Patches take half as long again.
+SMALL = 0.036
 
 
 class Contacts(NamedTuple):
@@ -73,7 +75,8 @@ class ContactSimulator(ArmModel):
         floor, table = arm.description.floor, scene.table
         if floor is not None and table:  # a table at the floor's level lies on it, and carries the arm
             floor = min(floor, table.origin[2, 3] - table.size[2] / 2)
-        super().__init__(arm, period / self.substeps, scene.obstacles, with_finger_ballast(arm), floor)
+        flags = PATCHES if arm.grasps and any(min(thing.size) < SMALL for thing in scene.objects) else 0
+        super().__init__(arm, period / self.substeps, scene.obstacles, with_finger_ballast(arm), floor, flags)
         client, mending = self._client.id, -math.expm1(-self.physics_step / MENDING_TIME)
         pybullet.setPhysicsEngineParameter(
             numSolverIterations=SOLVER_ROUNDS + ROUNDS_PER_GEAR * max(1, len(self._gears)),
