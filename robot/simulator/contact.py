@@ -46,7 +46,8 @@ PAD_RADIUS = 0.05
 # The solver cannot stop a strong arm through a light object, which would sink into the table. So the servos
 # stall, as a rigid object would make them, once they press down with this many times its weight.
 CRUSHING = 15.0
-# Metres. On a smaller object, fingers that start from one point sink in. Patches take half as long again.
+# Metres. Fingers that start from one point of contact sink into a smaller object, and a linkage lets any
+# object creep. There the arm gets whole patches too, which makes a grasp's steps take up to twice as long.
 SMALL = 0.036
 
 
@@ -75,7 +76,9 @@ class ContactSimulator(ArmModel):
         floor, table = arm.description.floor, scene.table
         if floor is not None and table:  # a table at the floor's level lies on it, and carries the arm
             floor = min(floor, table.origin[2, 3] - table.size[2] / 2)
-        flags = PATCHES if arm.grasps and any(min(thing.size) < SMALL for thing in scene.objects) else 0
+        is_linkage = sum(joint.mimic is not None for joint in arm.bodies.joints) > 1
+        is_delicate = is_linkage or any(min(thing.size) < SMALL for thing in scene.objects)
+        flags = PATCHES if arm.grasps and is_delicate else 0
         super().__init__(arm, period / self.substeps, scene.obstacles, with_finger_ballast(arm), floor, flags)
         client, mending = self._client.id, -math.expm1(-self.physics_step / MENDING_TIME)
         pybullet.setPhysicsEngineParameter(
