@@ -9,6 +9,7 @@ from pytest import approx
 from run_helpers import ROOT, assert_refused, reacharm
 
 from reacharm.common.errors import InputError
+from reacharm.envs.obstacles import Obstacle
 from reacharm.envs.planning.routes import CREEPING, SLOW
 from reacharm.envs.single import ArmEnv
 from reacharm.experiments import load_policy, train
@@ -102,6 +103,19 @@ def test_holding_and_creeping_near_the_limits_keeps_the_branch(tmp_path, no_curv
             torque = policy.torque(q[0], qd[0], target + random.normal(0, 3e-4, 3))
             q, qd, _ = simulator.step(q, qd, torque[None])
             assert np.linalg.norm(arm.forward_kinematics(q[0]) - target) < 0.02
+
+
+def test_a_target_that_creeps_along_a_wall_is_followed_without_a_swing(tmp_path, no_curves):
+    wall = {"box": [0.02, 0.6, 0.6], "center": [0.55, 0, 0.4]}
+    policy = classical(tmp_path / "run", obstacles=[wall])
+    arm, simulator = policy.arm, Simulator(policy.arm, obstacles=[Obstacle(**wall).shape])
+    q, qd = arm.inverse_kinematics([0.5, 0, 0.4], [[0, 0.8, 1.6]])[0], np.zeros((1, 3))
+    # The last place at which the arm is still free, to a third of a millimetre.
+    way = np.linspace([0.5, 0, 0.4], [0.54, 0.04, 0.4], 121)
+    way = way[: [simulator.collides(arm.inverse_kinematics(each, q)[0]) for each in way].index(True)]
+    for target in [*way, *np.random.default_rng(0).normal(way[-1], 5e-4, (30, 3))]:
+        q, qd, touched = simulator.step(q, qd, policy.torque(q[0], qd[0], target)[None])
+        assert np.linalg.norm(arm.forward_kinematics(q[0]) - target) < 0.01 and not touched
 
 
 def test_after_plan_a_jittering_target_is_never_planned_again(shared_run, monkeypatch):

@@ -32,8 +32,8 @@ class Guide:
         self._arm, self._config, self._speed = arm, config, np.array(config.scales.speed)
         self._scales = config.scales
         self.guided, self.moving = config.guidance == "ik", moving
-        self._joint_goals = JointGoals(arm, self._speed, config.tolerance, with_room=self.moving)
-        self.planner = Planner(arm, scene.obstacles, self._joint_goals, self._scales)
+        joint_goals = JointGoals(arm, self._speed, config.tolerance, with_room=self.moving)
+        self.planner = Planner(arm, scene.obstacles, joint_goals, self._scales)
 
         joints = arm.joint_count
         ends = np.cumsum([target_size, self.guided * joints, self.moving * joints, self.moving * 3])
@@ -63,10 +63,9 @@ class Guide:
         velocity, end = (target[:3] - goal[:3]) / self._config.period, route[-1].copy()
         if self.moving and np.linalg.norm(velocity) > JUMP * (self._config.target_speed or 0):
             return self.start(index, q, target)
-        moved = self._joint_goals.nearby(end, target)
         is_end = (route == end).all(axis=1) & (np.arange(MAX_CORNERS) > 0)
         last_corner = q if is_end[1] else route[is_end.argmax() - 1]
-        if moved is None or not self.planner.is_passable(last_corner, moved):
+        if (moved := self.planner.nearby_goal(last_corner, end, target)) is None:
             return self.start(index, q, target)
         route[is_end], goal[self.target] = moved, target
         if self.moving:

@@ -20,7 +20,7 @@ class JointGoals:
 
     def __init__(self, arm: Arm, speed: Floats, tolerance: float, with_room: bool = False) -> None:
         """`with_room` favours joints far from their limits, from where a moving target can be followed."""
-        self._arm, self._speed, self._tolerance = arm, speed, tolerance
+        self._arm, self._speed, self.tolerance = arm, speed, tolerance
         self._seconds_for_room = 1.5 * with_room
         self._starts = arm.random_poses(sum(count for count, _ in _SEARCHES))
 
@@ -32,8 +32,8 @@ class JointGoals:
         if (excess := abs(move / self._speed).max() / NEARBY) > 1:
             # Near a singularity the exact solution leaps, though the tip hardly has to move.
             move /= excess
-            return q + move if arm.miss(target, q + move) <= self._tolerance / 2 else None
-        return q + move if misses[0] <= self._tolerance else None
+            return q + move if arm.miss(target, q + move) <= self.tolerance / 2 else None
+        return q + move if misses[0] <= self.tolerance else None
 
     def searches(self, q: Floats, target: Floats) -> Iterator[Floats]:
         """Joint goals (n, joints) from ever wider searches. Refuses a target that none of them reaches."""
@@ -44,10 +44,10 @@ class JointGoals:
             solutions, misses = arm.inverse_kinematics(target, starts, range_fraction)
             least_miss = min(least_miss, float(misses.min()))
             # Last of all, settle for one within the tolerance, as at the very edge of the workspace.
-            enough = EXACT if range_fraction < 1 or least_miss > self._tolerance else least_miss + EXACT
+            enough = EXACT if range_fraction < 1 or least_miss > self.tolerance else least_miss + EXACT
             yield self._nearest_first(q, q + arm.difference(solutions[misses <= enough], q))
-        if least_miss > self._tolerance:
-            if (miss := arm.inverse_kinematics(target[:3], starts)[1].min()) > self._tolerance:
+        if least_miss > self.tolerance:
+            if (miss := arm.inverse_kinematics(target[:3], starts)[1].min()) > self.tolerance:
                 hint = " Is it in millimetres or centimetres? Give metres." if miss > 10 * arm.reach else ""
                 raise InputError(
                     f"The target {in_words(target)} is {miss:.3f} m out of the arm's reach.{hint}"
@@ -58,10 +58,10 @@ class JointGoals:
 
     def around(self, goal: Floats, target: Floats) -> Floats:
         """Joint goals (6, joints) beside `goal` that miss by half the tolerance, one in each direction."""
-        shifts = self._tolerance / 2 * np.vstack([np.eye(3, len(target)), -np.eye(3, len(target))])
+        shifts = self.tolerance / 2 * np.vstack([np.eye(3, len(target)), -np.eye(3, len(target))])
         solutions = [self._arm.inverse_kinematics(target + shift, goal[None])[0][0] for shift in shifts]
         return np.array(
-            [each if self._arm.miss(target, each) < self._tolerance else goal for each in solutions]
+            [each if self._arm.miss(target, each) < self.tolerance else goal for each in solutions]
         )
 
     def _nearest_first(self, q: Floats, goals: Floats) -> Floats:

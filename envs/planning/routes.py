@@ -65,13 +65,27 @@ class Planner:
 
     def plan(self, q: Floats, target: Floats) -> Route:
         """From q (joints,), the fastest kind of route that there is. Refuses a target that has none."""
-        held = self._joint_goals.nearby(q, target)
-        if held is not None and self.is_passable(q, held):
+        if (held := self.nearby_goal(q, q, target)) is not None:
             return Route(np.array([q, held]), np.full((1, SECTIONS), FAST.speed))
         way_out = self._way_out(q)
         found, caution = self._route(way_out[-1], target)
         corners = np.array([*way_out[:-1], *found])
         return Route(corners, np.array([self._top_speeds(caution, *leg) for leg in pairwise(corners)]))
+
+    def nearby_goal(self, start: Floats, goal: Floats, target: Floats) -> Floats | None:
+        """A joint goal beside `goal` with a straight way from `start`, if `target` has one.
+
+        Where the exact one is too near something, missing by a little is better than a swing to another.
+        """
+        moved, tolerance = self._joint_goals.nearby(goal, target), self._joint_goals.tolerance
+        if moved is None or self.is_passable(start, moved):
+            return moved
+        step = self._backed_away(moved) - moved
+        moved = moved + step / max(2 * self._arm.miss(target, moved + step) / tolerance, 1)
+        for each in (moved, goal):
+            if self._arm.miss(target, each) <= tolerance and self.is_passable(start, each):
+                return each
+        return None
 
     def free_goal(self, q: Floats, target: Floats) -> Floats:
         """The joint goal nearest q that touches nothing, with or without a route to it."""
@@ -87,9 +101,15 @@ class Planner:
         """An arm that almost touches something first backs straight away from it."""
         if not 0 < (room := self._room(q)) < SLOW.margin / 2:
             return [q]
-        slopes = np.array([self._room(q + 1e-3 * step) - room for step in np.diag(self._speed)])
-        away = (q + _BACK_AWAY * self._speed * slopes / (abs(slopes).max() + 1e-12)).clip(*self._arm.stops)
+        away = self._backed_away(q)
         return [q, away] if self._room(away) > room and self.is_passable(q, away) else [q]
+
+    def _backed_away(self, q: Floats) -> Floats:
+        """A short way from q, in the direction that gains the most room from the nearest thing."""
+        room = self._room(q)
+        slopes = np.array([self._room(q + 1e-3 * step) - room for step in np.diag(self._speed)])
+        away = q + _BACK_AWAY * self._speed * slopes / (abs(slopes).max() + 1e-12)
+        return np.asarray(away.clip(*self._arm.stops))
 
     def _top_speeds(self, least: Caution, start: Floats, end: Floats) -> Floats:
         """Along a leg that was found with the `least` margin, the arm is slow only where it has no more."""

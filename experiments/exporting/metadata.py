@@ -25,7 +25,7 @@ MEANINGS = {
     "joint_targets": "Positions for the servos, to hold for one period.",
     "next_memory": "The next step's memory.",
 }
-_ALONG_A_ROUTE = "The next corner of your route round the obstacles, and at last the pose at the target."
+_ALONG_A_ROUTE = "The next corner of your route round the obstacles, and at last the goal itself."
 
 
 def describe(model: onnx.ModelProto, controller: Controller, agent_name: str, success_rate: float) -> None:

@@ -16,6 +16,7 @@ from reacharm.agents.config import AgentConfig, OffPolicyConfig, QLearningConfig
 from reacharm.agents.registry import built_on
 from reacharm.common.errors import InputError
 from reacharm.common.machine import favours_onednn
+from reacharm.common.user_code import CUSTOM
 from reacharm.envs.controller import Controller
 from reacharm.envs.rewards import REWARDS
 from reacharm.experiments.problems.gymnasium_envs import WellTyped
@@ -72,6 +73,8 @@ def for_arm(controller: Controller, agent: type[AgentConfig]) -> Recipes:
     if task.reward not in REWARDS:
         # It may be positive. And relabelling calls it on old steps, which one with a memory would get wrong.
         values |= {"max_value": None, "hindsight": 0.0}
+    if task.name.startswith(CUSTOM):
+        values["max_value"] = None  # its reward may be positive too
     if not (controller.can_relabel and issubclass(agent, OffPolicyConfig)):
         values["hindsight"] = 0.0
     if issubclass(agent, QLearningConfig):
