@@ -226,7 +226,7 @@ def test_mistakes_get_one_line_and_leave_an_earlier_file(run, tmp_path, monkeypa
         other = tiny_run(tmp_path / name, NO_NETWORK, agent=name)
         assert_refused(reacharm("export", other, "--out", path), f"Cannot export {name}", "load_policy")
     pendulum = tiny_run(tmp_path / "pendulum", PENDULUM | BRIEF)
-    assert_refused(reacharm("export", pendulum, "--out", path), "reach task", "Pendulum-v1")
+    assert_refused(reacharm("export", pendulum, "--out", path), "an arm's task", "Pendulum-v1")
     monkeypatch.setitem(sys.modules, "onnx", None)
     assert_refused(reacharm("export", run, "--out", path), "pip install onnx")
     assert (path.read_text(), contents(run)) == ("earlier", before)

@@ -190,7 +190,7 @@ def test_robustness_is_printed_and_drawn_and_agrees_with_single_scores(tmp_path,
     late = json.loads(reacharm("evaluate", run, "--vary", "delay", 3, "--episodes", 3, "--json").out)
     assert late["vary"] == {"delay": [3, 3]}
     mixed = evaluate(run, episodes=1, vary={"delay": 1, "friction": [[0, 0.1], [0.1, 0.3], [0, 0]]})
-    assert describe(mixed).endswith("Varied         friction 0 to 0.3, delay 1")
+    assert describe(mixed).endswith("Randomised     friction 0 to 0.3, delay 1")
     assert curves["delay"]["success_rate"][3] == late["success_rate"] == 0
     assert (tmp_path / "out/robustness.png").stat().st_size > 10_000
 
