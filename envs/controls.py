@@ -14,6 +14,10 @@ from reacharm.robot.tool import Tool
 
 SERVO_SPEED = 1.25
 """An action of 1 moves a servo's target at this many velocity scales."""
+TABLE_CLEARANCE = 0.1
+"""In sizes of the object. Fingers that are dragged over the table jam on it."""
+TIP_SPEED = 0.6
+"""An action of 1 moves the tip at this part of the speed that the joints can give it."""
 TURN_SPEED = 2.0
 """Radians a second at which an action of 1 turns the tool."""
 
@@ -107,7 +111,7 @@ class Tip(Torque):
         self._tool, size = Tool(arm, table), config.size
         self.action_size = 3 + table.turns + arm.grasps
         self._units, self._middle = (
-            np.array([table.speed] * 3 + [TURN_SPEED] * table.turns),
+            np.array([TIP_SPEED * table.speed] * 3 + [TURN_SPEED] * table.turns),
             np.zeros(self.action_size),
         )
         if arm.grasps and (gripper := arm.description.gripper):
@@ -115,8 +119,9 @@ class Tip(Torque):
             self._middle[-1] = (gripper.open + gripper.closed) / 2
         wide, high = table.side / 2 + 2 * size, max(table.side / 2, 2 * size) * arm.grasps + 2.5 * size
         self._box = np.array([*table.center, table.height]) + np.array(
-            [[-wide, -wide, 0.35 * size], [wide, wide, high]]
+            [[-wide, -wide, 0.0], [wide, wide, high]]
         )
+        self._lowest = table.height + TABLE_CLEARANCE * size
         # A servo covers only part of the way to its target in one period.
         self._lead = self.period / -math.expm1(-self.period / SERVO_LAG)
 
@@ -128,6 +133,7 @@ class Tip(Torque):
 
     def command(self, request: Floats, now: Measurement) -> Floats:
         tool, point = self._tool, clip(now.tip + self._lead * request[:, :3], *self._box)
+        point[:, 2] = np.maximum(point[:, 2], now.tip[:, 2] + self._lowest - tool.lowest_point(now.q))
         yaw = (
             clip(tool.yaw(now.q) + self._lead * request[:, 3], *tool.yaw_range) if tool.turns else point[:, 0]
         )

@@ -7,6 +7,7 @@ import numpy as np
 from reacharm.common.arrays import Floats
 from reacharm.common.errors import InputError
 from reacharm.robot.arm import Arm
+from reacharm.robot.loading.geometry import outline
 from reacharm.robot.mechanics.kinematics import body_poses
 from reacharm.robot.mechanics.tool_kinematics import point_tool_down
 
@@ -63,6 +64,19 @@ class Tool(ToolKinematics):
         # The closing axis has two ends. Yaw follows the one that is nearer the world's y axis at home.
         self._home_heading = float(self.heading(self.home[None])[0])
         self._flip = np.pi * round(self._home_heading / np.pi)
+        bodies, parents = list(arm.bodies.links.values()), arm.body_table["parent"]
+        hand = [self._index]
+        for index in range(self._index + 1, len(bodies)):
+            hand += [index] * (parents[index] in hand)
+        self._outlines = [(i, outline(bodies[i].collisions)) for i in hand if bodies[i].collisions]
+
+    def lowest_point(self, q: Floats) -> Floats:
+        """The height (arms,) of the lowest part of the hand and fingers."""
+        rotations, origins = body_poses(self.arm.body_table, self._copy(q))
+        heights = [
+            (rotations[:, i, 2] @ points.T).min(axis=1) + origins[:, i, 2] for i, points in self._outlines
+        ]
+        return np.min([self.arm.forward_kinematics(q)[:, 2], *heights], axis=0)
 
     def yaw(self, q: Floats) -> Floats:
         """The closing axis's turn (arms,) about the vertical. It is 0 along y, and has no jump near home."""

@@ -30,10 +30,13 @@ class Push(TabletopTask):
         """A larger object rests higher."""
         return goal + (step.object_scales[:, :1] - 1) * (0, 0, self.object_height / 2)
 
-    def reward(self, outcome: Outcome) -> dict[str, Floats]:
-        """The hand belongs behind the object, until that is at its goal."""
-        position = outcome.objects[:, 0, :3]
-        way = (outcome.target - position) * (1, 1, 0)
-        behind = position - 0.7 * self.size * way / (length_of(way)[:, None] + self.size / 8)
-        error = (behind - outcome.tip) * (outcome.distance / (outcome.distance + self.size / 2))[:, None]
-        return super().reward(outcome) | {"hand": 0.5 * self.nearness(error)}
+    def progress(self, now: Measurement | Outcome, way: Floats) -> dict[str, Floats]:
+        """The hand belongs behind the object until that is at its goal, and the way there leads round it."""
+        to_object, distance = now.objects[:, 0, :3] - now.tip, length_of(way[:, :2]) + 1e-9
+        radius = length_of(to_object[:, :2]) + 1e-9
+        chord = length_of(way[:, :2] / distance[:, None] - to_object[:, :2] / radius[:, None])
+        angle = chord + chord * chord * chord / 7  # within 0.1 of the angle between the two
+        gap = radius - self.size * (0.7 + 0.8 * np.minimum(angle, 1))
+        error = np.stack([gap, 1.5 * self.size * angle, to_object[:, 2]], axis=1)
+        unfinished = (2 * distance / self.config.tolerance - 1).clip(0, 1)
+        return super().progress(now, way) | {"hand": 0.5 * unfinished * self.nearness(error)}

@@ -6,7 +6,7 @@ from reacharm.common.arrays import Flags, Floats
 from reacharm.envs.measurement import Measurement, Snapshot
 from reacharm.envs.rewards import Outcome, length_of
 from reacharm.envs.tasks.features import object_axes, yaw_features
-from reacharm.envs.tasks.pick import Pick
+from reacharm.envs.tasks.pick import UP, Pick
 from reacharm.envs.tasks.task import Blocks
 from reacharm.envs.trajectories import Trajectories
 
@@ -33,14 +33,18 @@ class Stack(Pick):
     def conditions(self, outcome: Outcome) -> Flags:
         return np.asarray(~outcome.touching.any(axis=1))
 
+    def progress(self, now: Measurement | Outcome, way: Floats) -> dict[str, Floats]:
+        """The way leads over the lower object. Once the upper one is in place, what counts is to let go."""
+        over = (2 * length_of(way[:, :2]) - self.size / 4).clip(0, 0.6 * self.size)
+        terms = super().progress(now, way + over[:, None] * UP)
+        placed = (3 - 3 * length_of(way) / self.config.tolerance).clip(0, 1)
+        terms |= {name: terms[name] * (1 - placed) for name in ("hand", "turn", "grip")}
+        return terms | {"release": 0.5 * (placed * (0.5 + 0.5 * self.opening(now.q).clip(0, 1)) - 1)}
+
     def reward(self, outcome: Outcome) -> dict[str, Floats]:
-        """The way leads over the lower object. Once the upper one is in place, only letting go counts."""
-        terms, way = super().reward(outcome), outcome.target - outcome.objects[:, 0, :3]
-        way[:, 2] += np.minimum(length_of(way[:, :2]), self.size / 2)
-        placed = (outcome.distance < 0.9 * outcome.tolerance) & (abs(way[:, 2]) < self.size / 4)
-        let_go = placed * (self.opening(outcome.q).clip(0, 1) + self.conditions(outcome)) / 2
-        terms |= {name: terms[name] * ~placed for name in ("hand", "grip")}
-        return terms | {"object": self.nearness(way), "release": 0.5 * (let_go - 1)}
+        placed = outcome.distance < outcome.tolerance
+        rightly = np.where(placed, 1 + self.conditions(outcome), outcome.gripped[:, 0])
+        return super().reward(outcome) | {"hold": 0.1 * (rightly - 2.0)}
 
     def failures(self, played: Trajectories, tolerance: float) -> dict[str, Flags]:
         in_place = played.holding(played.distance <= tolerance).all(axis=1) & ~played.contact.any(axis=1)

@@ -28,7 +28,7 @@ from reacharm.robot.tabletop import fit_tabletop, usual_object_size
 from reacharm.robot.tool import Tool
 
 COLORS = ((0.93, 0.25, 0.22, 1.0), (0.2, 0.5, 0.92, 1.0))
-CONTACT_PENALTY = 0.5
+CONTACT_PENALTY, MOTION_PENALTY = 0.5, 0.02
 BRISK_CROSSING = 0.6
 """An arm whose tip takes more seconds than this to cross the region gets more time, in proportion."""
 
@@ -132,6 +132,7 @@ class TabletopTask(Task):
             "object_in_hand": np.tanh((to_object[:, None] @ tool_axes)[:, 0] / (size / 2)),
             "object_yaw": yaw_features(axes, closing, self.is_square),
             "hand_yaw": closing,
+            "progress": 1 + 2 * np.stack([*self.progress(now, goal - position).values()], axis=1),
         }
         if self.arm.grasps:
             blocks |= {"opening": 2 * self.opening(now.q)[:, None] - 1}
@@ -144,15 +145,27 @@ class TabletopTask(Task):
         return (q[:, -1] - gripper.closed) / (gripper.open - gripper.closed)
 
     def nearness(self, error: Floats) -> Floats:
-        """0 with no error (arms, 3), and -1 at the region's side."""
-        return nearness(error, self.size / 4, self.table.side)
+        """0 with no error (arms, n), and -1 at the region's side. It slopes both near and far."""
+        far = length_of(error) / self.table.side
+        return 0.6 * nearness(error, self.size / 4, self.table.side) - 0.4 * np.minimum(far, 2)
+
+    def progress(self, now: Measurement | Outcome, way: Floats) -> dict[str, Floats]:
+        """The terms of the reward that a controller can work out, for the `way` from object to goal.
+
+        They are observed as well. A critic then reads off most of a state's worth, and can spend itself
+        on the small part that an action changes.
+        """
+        return {
+            "object": self.nearness(way),
+            "arrival": -0.2 * np.minimum(length_of(way) / self.config.tolerance, 1),
+            "hand": 0.5 * self.nearness(now.objects[:, 0, :3] - now.tip),
+        }
 
     def reward(self, outcome: Outcome) -> dict[str, Floats]:
-        position = outcome.objects[:, 0, :3]
-        return {
-            "object": self.nearness(outcome.target - position),
-            "hand": 0.5 * self.nearness(position - outcome.tip),
+        motion = outcome.action[:, : outcome.action.shape[1] - self.arm.grasps]
+        return self.progress(outcome, outcome.target - outcome.objects[:, 0, :3]) | {
             "contact": -CONTACT_PENALTY * outcome.contact,
+            "motion": -MOTION_PENALTY * np.vecdot(motion, motion),
         }
 
     def failures(self, played: Trajectories, tolerance: float) -> dict[str, Flags]:
