@@ -95,6 +95,11 @@ class Controller:
     def blocks_of(self, observations: Array) -> Blocks:
         return {name: observations[:, columns].astype(float) for name, columns in self.layout.items()}
 
+    def base_blocks_of(self, observations: Array) -> Blocks:
+        """In the base's frame, whichever the observations are in."""
+        blocks = self.blocks_of(observations)
+        return _in_task_frame(blocks, back=True) if self.turns else blocks
+
     def to_task_frame(self, observations: Array) -> Array:
         """For observations that an env gave in the base's frame."""
         return _joined(_in_task_frame(self.blocks_of(observations)))
@@ -121,9 +126,9 @@ def turned(action: Floats, heading: Array | None, back: bool = False) -> Floats:
     return np.concatenate([(action[:, None, :2] @ rotation)[:, 0], action[:, 2:]], axis=1)
 
 
-def _in_task_frame(blocks: Blocks) -> Blocks:
+def _in_task_frame(blocks: Blocks, back: bool = False) -> Blocks:
     """Every horizontal vector as seen along the heading. What is learned for one then holds for all."""
-    rotation = _rotation(blocks["heading"])
+    rotation = _rotation(blocks["heading"] * (1.0, -1.0) if back else blocks["heading"])
     for name in [name for name in blocks if name.endswith("_xy")]:
         width = blocks[name].shape[1]
         blocks[name] = (blocks[name].reshape(-1, width // 2, 2) @ rotation).reshape(-1, width)

@@ -131,6 +131,15 @@ class Tip(Torque):
     def request(self, action: Floats, now: Measurement, memory: Floats) -> tuple[Floats, Floats]:
         return self._middle + self._units * within_disc(action), memory
 
+    def action_for(self, shift: Floats, turn: Floats, gripper: Floats) -> Floats:
+        """The action that shifts the tip (arms, 3) and turns it (arms,) so far, or as far as it can."""
+        shift = shift / (self.period * self._units[:3])
+        excess = np.maximum(np.hypot(shift[:, 0], shift[:, 1]), abs(shift[:, 2])).clip(1)
+        parts = [(turn / (self.period * TURN_SPEED)).clip(-1, 1)] * self._tool.turns + [
+            gripper
+        ] * self.arm.grasps
+        return np.column_stack([shift / excess[:, None], *parts])
+
     def command(self, request: Floats, now: Measurement) -> Floats:
         tool, point = self._tool, clip(now.tip + self._lead * request[:, :3], *self._box)
         point[:, 2] = np.maximum(point[:, 2], now.tip[:, 2] + self._lowest - tool.lowest_point(now.q))

@@ -23,10 +23,29 @@ _NEAR_SECONDS = 0.1
 _LEAST_SPARE = 0.05  # of the effort limit: a joint that is already overloaded must not freeze the others
 
 
-class Classical(Agent):
+class Unlearned(Agent):
+    """An agent with nothing to learn."""
+
     Config = ClassicalConfig
     config: ClassicalConfig
 
+    def run(self, envs: TrainingEnvs, go_on: Callable[[int], bool]) -> None:
+        go_on(0)
+
+    def explore(self, observations: Array, steps: int) -> Array:
+        return self.act(observations)
+
+    def remember(self, transitions: Transitions) -> None:
+        pass
+
+    def get_policy(self) -> State:
+        return {}
+
+    def set_policy(self, policy: State) -> None:
+        pass
+
+
+class Classical(Unlearned):
     def __init__(self, plan: Plan, setup: Setup) -> None:
         super().__init__(plan.config.agent, setup)
         if plan.arm is None:
@@ -101,20 +120,3 @@ class Classical(Agent):
         if not self._gives_torque:
             room = np.minimum(room, np.array(self._scales.acceleration) / (abs(acceleration) + _TINY))
         return np.asarray(room.min(axis=1, keepdims=True))
-
-    # There is nothing to learn.
-
-    def run(self, envs: TrainingEnvs, go_on: Callable[[int], bool]) -> None:
-        go_on(0)
-
-    def explore(self, observations: Array, steps: int) -> Array:
-        return self.act(observations)
-
-    def remember(self, transitions: Transitions) -> None:
-        pass
-
-    def get_policy(self) -> State:
-        return {}
-
-    def set_policy(self, policy: State) -> None:
-        pass

@@ -35,8 +35,7 @@ class ToolKinematics:
 
     def heading(self, q: Floats) -> Floats:
         """Radians (arms,) about the vertical from the world's y axis to the closing axis, within ±π."""
-        closing = self.axes(q)[:, :, 1]
-        return np.asarray(np.arctan2(-closing[:, 0], closing[:, 1]))
+        return _heading(self.axes(q)[:, :, 1])
 
     def solve(self, q: Floats, home: Floats, point: Floats, heading: Floats | None, rounds: int) -> Floats:
         """Inverse kinematics from q. With no `heading`, the tool turns about the vertical as it likes."""
@@ -78,9 +77,21 @@ class Tool(ToolKinematics):
         ]
         return np.min([self.arm.forward_kinematics(q)[:, 2], *heights], axis=0)
 
+    def radius(self, height: float) -> float:
+        """How far the hand's lowest `height` metres stand out from the vertical through the tip, at home."""
+        rotations, origins = body_poses(self.arm.body_table, self._copy(self.home[None]))
+        parts = [points @ rotations[0, i].T + origins[0, i] for i, points in self._outlines]
+        tip = self.arm.forward_kinematics(self.home[None])
+        points = np.vstack([tip, *parts]) - tip
+        return float(np.hypot(*points[points[:, 2] <= points[:, 2].min() + height, :2].T).max())
+
     def yaw(self, q: Floats) -> Floats:
         """The closing axis's turn (arms,) about the vertical. It is 0 along y, and has no jump near home."""
-        from_home = (self.heading(q) - self._home_heading + np.pi) % (2 * np.pi) - np.pi
+        return self.yaw_of(self.axes(q)[:, :2, 1])
+
+    def yaw_of(self, closing: Floats) -> Floats:
+        """`yaw`, from the closing axis's x and y (arms, 2)."""
+        from_home = (_heading(closing) - self._home_heading + np.pi) % (2 * np.pi) - np.pi
         return from_home + self._home_heading - self._flip
 
     def opening(self, q: Floats) -> Floats:
@@ -94,3 +105,7 @@ class Tool(ToolKinematics):
         `yaw` (arms,) counts only if the arm `turns`. The gripper's joint stays as it is in q.
         """
         return self.solve(q, self.home, point, yaw + self._flip if self.turns else None, rounds=20)
+
+
+def _heading(closing: Floats) -> Floats:
+    return np.asarray(np.arctan2(-closing[:, 0], closing[:, 1]))

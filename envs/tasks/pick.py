@@ -6,6 +6,7 @@ from reacharm.common.arrays import Floats
 from reacharm.envs.measurement import Measurement
 from reacharm.envs.rewards import Outcome, length_of
 from reacharm.envs.tasks.features import object_axes, yaw_features
+from reacharm.envs.tasks.scripts.grasping import Picking
 from reacharm.envs.tasks.tabletop import TabletopTask
 
 UP = np.array([0.0, 0.0, 1.0])
@@ -13,6 +14,7 @@ UP = np.array([0.0, 0.0, 1.0])
 
 class Pick(TabletopTask):
     recipe, gripper, default_arm, seconds = "pick", "driven", "panda", 5.0
+    script = Picking
 
     def sample_target(self, random: np.random.Generator, place: Floats, objects: Floats) -> Floats:
         return place + np.array([0, 0, random.uniform(self.size, max(self.table.side / 2, self.size))])

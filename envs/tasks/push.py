@@ -6,12 +6,14 @@ from reacharm.common.arrays import Floats
 from reacharm.envs.measurement import Measurement, Snapshot
 from reacharm.envs.rewards import Outcome, length_of
 from reacharm.envs.tasks.features import object_axes, yaw_features
+from reacharm.envs.tasks.scripts.pushing import Pushing
 from reacharm.envs.tasks.tabletop import TabletopTask
 from reacharm.envs.tasks.task import Blocks
 
 
 class Push(TabletopTask):
     recipe, gripper, seconds = "push", "shut", 8.0
+    script = Pushing
 
     def heading(self, now: Measurement, goal: Floats) -> Floats:
         """From the object to its goal; or along x, if it is exactly there."""

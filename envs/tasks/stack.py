@@ -7,12 +7,14 @@ from reacharm.envs.measurement import Measurement, Snapshot
 from reacharm.envs.rewards import Outcome, length_of
 from reacharm.envs.tasks.features import object_axes, yaw_features
 from reacharm.envs.tasks.pick import UP, Pick
+from reacharm.envs.tasks.scripts.grasping import Stacking
 from reacharm.envs.tasks.task import Blocks
 from reacharm.envs.trajectories import Trajectories
 
 
 class Stack(Pick):
     recipe, object_count, seconds = "stack", 2, 8.0
+    script = Stacking
     reset_options = ("q", "qd", "objects")
 
     def sample_target(self, random: np.random.Generator, place: Floats, objects: Floats) -> Floats:

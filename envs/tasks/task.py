@@ -16,6 +16,7 @@ from reacharm.envs.config import TaskConfig
 from reacharm.envs.measurement import Measurement, Snapshot
 from reacharm.envs.rewards import Outcome, length_of, nearness
 from reacharm.envs.scaling import RANGE_FRACTION, fit_to_arm
+from reacharm.envs.tasks.scripts.script import Script
 from reacharm.envs.trajectories import Trajectories
 from reacharm.robot.arm import Arm
 from reacharm.robot.scene import Scene
@@ -49,6 +50,8 @@ class Task:
     reset_options: ClassVar[tuple[str, ...]] = ("q", "qd", "target")
     key_block = "direction"
     """The block of the observation that says most, for a learner that can afford only one."""
+    script: ClassVar[type[Script] | None] = None
+    """What `classical` runs. With none, it steers to a joint goal."""
     simulator: Simulator
     """For `sample` to check configurations with. Only an env's task has one."""
 

@@ -22,6 +22,7 @@ from reacharm.experiments.problems.problem import Problem
 from reacharm.experiments.runs import validation
 from reacharm.experiments.runs.folder import POLICY, file_in
 from reacharm.experiments.runs.plan import Plan
+from reacharm.experiments.scripted import Scripted
 
 MAX_DEFAULT_CORES = 8
 
@@ -83,7 +84,7 @@ def _problem(plan: Plan, cores: int | None, training: bool) -> Iterator[tuple[li
 def _build_agent(plan: Plan, setup: Setup) -> Agent:
     validation.check_networks_fit(plan)
     if plan.config.agent.name == "classical":
-        return Classical(plan, setup)
+        return (Scripted if plan.arm and plan.definition.task.script else Classical)(plan, setup)
     return (plan.own.agent or agent_class(plan.config.agent))(plan.config.agent, setup)
 
 

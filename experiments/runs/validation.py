@@ -51,6 +51,8 @@ def _check_nothing_is_ignored(plan: Plan, problem: Problem) -> None:
         reasons["device"] = "a table always learns on the CPU"
     if plan.config.agent.name == "classical" and plan.config.task and plan.config.task.control == "position":
         reasons |= dict.fromkeys(("braking", "speed_gain"), "the servos do the braking and hold the speed")
+    if plan.config.agent.name == "classical" and plan.arm and plan.definition.task.script:
+        reasons |= dict.fromkeys(("braking", "stiffness", "speed_gain", "integral"), "it is for reaching")
     if plan.own.agent is None and not isinstance(problem.action_space, Box):
         reasons |= dict.fromkeys(("levels", "level_power"), "the actions are discrete already")
     if plan.own.agent is None and not isinstance(problem.observation_space, Box):
