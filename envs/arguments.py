@@ -8,7 +8,7 @@ from reacharm.common.user_code import load_code, name_of
 from reacharm.envs.config import TaskConfig
 from reacharm.envs.controller import Controller
 from reacharm.envs.rewards import Reward
-from reacharm.envs.scaling import check_can_hold
+from reacharm.envs.scaling import check_can_hold, slowed
 from reacharm.envs.tasks import Task, find_task
 from reacharm.robot.arm import Arm
 from reacharm.robot.config import ArmConfig
@@ -39,7 +39,7 @@ def define(arm: Arm | dict[str, Any], config: TaskConfig, task: object = None) -
         arm = load_arm(ArmConfig.parse({"urdf": kind.default_arm} | arm), kind.gripper, size)
     elif arm.grasps != (kind.gripper == "driven"):
         raise InputError(f"For the task {config.name}, load the arm with gripper={kind.gripper!r}.")
-    check_can_hold(config := kind.fit(config, arm), arm)
+    check_can_hold(config := kind.fit(config, slowed(arm, config)), arm)
     return Definition(arm, config, kind)
 
 

@@ -56,6 +56,10 @@ class TaskConfig(Settings):
     """ik: observation and reward may use a joint goal from inverse kinematics. The default for reach."""
     rate: float = Field(50.0, ge=2, le=1000)
     """Actions a second. Under control tip, 10 if left out."""
+    max_speed: tuple[Annotated[float, Field(ge=1e-4, le=1e3)], ...] | None = None
+    """No servo's target moves faster, in rad/s, or m/s if it slides: one value, or one for each joint."""
+    max_acceleration: tuple[Annotated[float, Field(ge=1e-4, le=1e6)], ...] | None = None
+    """Nor changes its speed faster, in rad/s² or m/s². Either limit implies servos."""
     goal: Literal["point", "pose", "moving"] = "point"
     """What the tip must meet: a point, a point and an orientation, or a point that moves."""
     reward: str = "dense"
@@ -106,6 +110,11 @@ class TaskConfig(Settings):
         return 1 / self.rate
 
     @property
+    def is_limited(self) -> bool:
+        """Whether the servos' targets pass through a `Limiter`."""
+        return bool(self.max_speed or self.max_acceleration)
+
+    @property
     def size(self) -> float:
         """The object's least width, across which it is gripped."""
         return min((self.object_size or ())[:2])
@@ -131,7 +140,9 @@ class TaskConfig(Settings):
         """Those of `OPTIONAL` that ask for something."""
         return {name for name in self.OPTIONAL if getattr(self, name) not in (None, (), "none", "point")}
 
-    @field_validator("servo_stiffness", "servo_damping", "object_size", mode="before")
+    @field_validator(
+        "servo_stiffness", "servo_damping", "object_size", "max_speed", "max_acceleration", mode="before"
+    )
     @classmethod
     def _one_number_will_do(cls, values: Any) -> Any:
         return [values] if isinstance(values, int | float) else values
@@ -140,7 +151,14 @@ class TaskConfig(Settings):
     def _can_work_together(self) -> Self:
         if self.target and self.target_box:
             raise ValueError("Set target or target_box, not both.")
+        control = self.control or ("position" if self.is_limited else None)
+        has_servos = control in ("position", "tip")
+        if self.is_limited and not has_servos:
+            raise ValueError(
+                f"max_speed and max_acceleration bound servo targets, and control {control} gives torques. "
+                "Use control position."
+            )
         for name in ("servo_stiffness", "servo_damping"):
-            if getattr(self, name) and self.control not in ("position", "tip"):
+            if getattr(self, name) and not has_servos:
                 raise ValueError(f"{name} is for control position.")
         return self

@@ -9,9 +9,9 @@ from itertools import accumulate
 import numpy as np
 from gymnasium.spaces import Box
 
-from reacharm.common.arrays import Array, Floats
+from reacharm.common.arrays import Array, Floats, clip
 from reacharm.common.errors import InputError
-from reacharm.envs.controls import CONTROLS, clip, within_disc
+from reacharm.envs.controls import CONTROLS, within_disc
 from reacharm.envs.measurement import Measurement, Snapshot, at_rest
 from reacharm.envs.tasks.task import Blocks, Task
 
@@ -90,7 +90,8 @@ class Controller:
     def command(self, action: Floats, now: Measurement, memory: Floats) -> tuple[Floats, Floats]:
         """Torques or servo targets (arms, joints) for a `base_action`, and the next memory."""
         request, memory = self.request(action, now, memory)
-        return self.control.command(request, now), memory
+        command, own = self.control.limit(self.control.command(request, now), memory[:, self._own])
+        return command, np.concatenate([own, memory[:, self._own.stop :]], axis=1) if self._history else own
 
     def blocks_of(self, observations: Array) -> Blocks:
         return {name: observations[:, columns].astype(float) for name, columns in self.layout.items()}

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from reacharm.common.arrays import Floats
+from reacharm.common.arrays import Floats, clip
 from reacharm.common.errors import InputError
 from reacharm.envs.config import TaskConfig
+from reacharm.envs.limiter import Limiter
 from reacharm.envs.measurement import Measurement
 from reacharm.robot.arm import Arm
 from reacharm.robot.simulator.motors import SERVO_LAG
@@ -36,10 +37,11 @@ class Torque:
         assert config.scales is not None
         self.arm, self.period, self.scales = arm, config.period, config.scales
         self.action_size = arm.joint_count
+        self.limiter = Limiter(arm, config) if config.is_limited else None
 
     def first_memory(self, q: Floats) -> Floats:
         """What it carries from step to step, for arms that have been at rest at q."""
-        return np.zeros((len(q), 0))
+        return np.zeros((len(q), 0)) if self.limiter is None else self.limiter.first_memory(q)
 
     def observe(self, now: Measurement, memory: Floats) -> dict[str, Floats]:
         """What a policy must know to use this control: here, what gravity and inertia depend on."""
@@ -52,6 +54,10 @@ class Torque:
     def command(self, request: Floats, now: Measurement) -> Floats:
         """Torques or servo targets (arms, joints), by the arm's model where that is needed."""
         return request
+
+    def limit(self, command: Floats, memory: Floats) -> tuple[Floats, Floats]:
+        """The command within the user's limits, where `request` could not see to that, and the memory."""
+        return command, memory
 
 
 class ComputedTorque(Torque):
@@ -84,14 +90,19 @@ class Position(Torque):
         self._lead = np.array(self.scales.lead)
 
     def first_memory(self, q: Floats) -> Floats:
-        return q
+        return q if self.limiter is None else super().first_memory(q)
 
     def observe(self, now: Measurement, memory: Floats) -> dict[str, Floats]:
-        return super().observe(now, memory) | {"lead": 2 * (memory - now.q) / self._lead}
+        targets, last_step = memory[:, : self.action_size], memory[:, self.action_size :]
+        blocks = super().observe(now, memory) | {"lead": 2 * (targets - now.q) / self._lead}
+        return blocks if self.limiter is None else blocks | {"last_step": last_step / self._step}
 
     def request(self, action: Floats, now: Measurement, memory: Floats) -> tuple[Floats, Floats]:
+        last = memory[:, : self.action_size]
         # Near its joint, so that a blocked or slow joint doesn't wind it up.
-        targets = clip(memory + action * self._step, now.q - self._lead, now.q + self._lead)
+        targets = clip(last + action * self._step, now.q - self._lead, now.q + self._lead)
+        if self.limiter is not None:
+            return self.limiter.limit(targets - last, memory)
         targets = clip(targets, *self.arm.stops)
         return targets, targets
 
@@ -148,12 +159,26 @@ class Tip(Torque):
         )
         move = tool.joint_targets(now.q, point, yaw) - now.q
         # If one joint cannot keep up, all slow down with it, so that the tip keeps its direction.
-        targets = now.q + move / (abs(move) / (self._lead * self.arm.speed)).max(axis=1, keepdims=True).clip(
-            1
-        )
+        targets = now.q + _in_proportion(move, self._lead * self.arm.speed)
         if self.arm.grasps:
             targets[:, -1] = request[:, -1]
         return np.asarray(targets)
+
+    def limit(self, command: Floats, memory: Floats) -> tuple[Floats, Floats]:
+        if (limiter := self.limiter) is None:
+            return command, memory
+        last, last_step = limiter.recall(memory)
+        way, joints = command - last, slice(self.arm.joint_count - self.arm.grasps)
+        # The gripper comes to rest at its target. The other joints are held back together, as above.
+        step = np.sign(way) * limiter.braking(abs(way))
+        change = _in_proportion(way[:, joints], limiter.longest[joints]) - last_step[:, joints]
+        step[:, joints] = last_step[:, joints] + _in_proportion(change, limiter.sharpest[joints])
+        return limiter.limit(step, memory)
+
+
+def _in_proportion(values: Floats, most: Floats) -> Floats:
+    """Each row cut by one factor, so that none of its values is over `most` (columns,)."""
+    return np.asarray(values / (abs(values) / most).max(axis=1, keepdims=True).clip(1))
 
 
 def within_disc(action: Floats) -> Floats:
@@ -161,11 +186,6 @@ def within_disc(action: Floats) -> Floats:
     level = action[:, :2]
     length = np.sqrt((level * level).sum(axis=1, keepdims=True))
     return np.concatenate([level / np.maximum(length, 1.0), action[:, 2:]], axis=1)
-
-
-def clip(values: Floats, low: Floats | float, high: Floats | float) -> Floats:
-    """Quicker than `np.clip` on small arrays."""
-    return np.minimum(np.maximum(values, low), high)
 
 
 CONTROLS: dict[str | None, type[Torque]] = {

@@ -71,7 +71,7 @@ class Randomizer:
     ) -> None:
         self._arm, self._vary, self._period, self._randoms = arm, vary, period, randoms
         count, joints, objects = len(randoms), arm.joint_count, len(scene.objects)
-        self._noise_unit = np.where(arm.prismatic, arm.reach, 1.0) / [[1.0], [period]]
+        self._noise_unit = arm.radian / [[1.0], [period]]
         self._radii = np.array([np.linalg.norm(each.size) / 2 for each in scene.objects])[:, None]
         self.state: dict[str, Array] = {
             "mass": np.ones((count, len(arm.bodies.joints))),

@@ -1,6 +1,7 @@
 """The settings of the task that follow from the arm."""
 
 import math
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ def fit_to_arm(config: TaskConfig, arm: Arm) -> TaskConfig:
         raise InputError(
             f"task.scales are for another arm than this {arm.joint_count}-joint one; remove them."
         )
+    config = config.model_copy(update=_limits(config, arm))
     if not (config.control and config.episode_seconds and config.scales):
         config = with_scales(config, arm)
     if config.control == "position":
@@ -37,6 +39,20 @@ def fit_to_arm(config: TaskConfig, arm: Arm) -> TaskConfig:
     if config.randomize or config.vary:
         config = _with_variation(config, arm)
     return config
+
+
+def slowed(arm: Arm, config: TaskConfig) -> Arm:
+    """A twin that is only as fast as the user's limits let it be, for scales and time limits to follow."""
+    limits, twin = _limits(config, arm), copy(arm)
+    # A cruising speed is one that a joint gains within a quarter of a radian.
+    gained = np.sqrt(np.array(limits.get("max_acceleration", np.inf)) * arm.radian / 2)
+    twin.speed = np.minimum(arm.speed, np.minimum(limits.get("max_speed", np.inf), gained))
+    return twin
+
+
+def _limits(config: TaskConfig, arm: Arm) -> dict[str, tuple[float, ...]]:
+    given = {"max_speed": config.max_speed, "max_acceleration": config.max_acceleration}
+    return {name: per_joint(name, values, arm) for name, values in given.items() if values}
 
 
 def usual_variation(config: TaskConfig, arm: Arm) -> Vary:
@@ -100,7 +116,7 @@ def _with_variation(config: TaskConfig, arm: Arm) -> TaskConfig:
 def _with_servos(config: TaskConfig, arm: Arm) -> TaskConfig:
     """Gains from the load, as a file's effort limits are often placeholders. Stronger joints are stiffer."""
     scales, load = _scales_of(config), _load(config, arm)
-    sag = SERVO_SAG * np.where(arm.prismatic, arm.reach, 1.0)
+    sag = SERVO_SAG * arm.radian
     usual = [*map(rounded, arm.effort * (load / arm.effort).max() / sag)]
     stiffness = np.array(per_joint("servo_stiffness", config.servo_stiffness or usual, arm))
     nearly_critical = 1.4 * np.sqrt(stiffness * _inertia(arm))
@@ -152,6 +168,7 @@ def with_scales(config: TaskConfig, arm: Arm, tabletop: Tabletop | None = None) 
     # Never quite zero, so that an arm too weak to move still gets finite scales.
     spare_torque = np.maximum(arm.effort - abs(arm.gravity_torque(starts)), 0.05 * arm.effort)
     accelerations = spare_torque / np.diagonal(arm.mass_matrix(starts), axis1=1, axis2=2)
+    accelerations = np.minimum(accelerations, _limits(config, arm).get("max_acceleration", np.inf))
     distances = abs(arm.difference(goals, starts))
     travel = float(np.percentile(_travel_seconds(distances, arm.speed, np.median(accelerations, axis=0)), 99))
     control = config.control or _usual_control(config, arm)
@@ -171,6 +188,8 @@ def with_scales(config: TaskConfig, arm: Arm, tabletop: Tabletop | None = None) 
 
 def _usual_control(config: TaskConfig, arm: Arm) -> str:
     """Raw torque is quick to learn with few joints, if a step of it changes each speed by a fair part."""
+    if config.is_limited:
+        return "position"
     speed_gained = config.period * arm.effort / _inertia(arm) / arm.speed
     if arm.joint_count <= 3 and ((speed_gained > 0.1) & (speed_gained < 1)).all():
         return "torque"

@@ -159,7 +159,7 @@ class Arm:
         rotation, lever = np.eye(3), 0.0
         if len(goal) == 7:
             rotation, lever = orientation.to_matrix(goal[3:]) @ self._tip_rotation.T, _LEVER * self.reach
-        ease = np.where(self.prismatic, self.reach**2, 1.0)  # a radian counts as much as one reach
+        ease = self.radian**2
         return poses, move_tip_to(self.body_table, *self._tip, goal[:3], rotation, lever, poses, limits, ease)
 
     def miss(self, target: Floats, q: Floats) -> float:
@@ -184,6 +184,11 @@ class Arm:
         """The radius in metres of a ball around the middle of the workspace that holds it."""
         middle = (self.workspace.min(axis=0) + self.workspace.max(axis=0)) / 2
         return float(np.linalg.norm(self.workspace - middle, axis=1).max())
+
+    @cached_property
+    def radian(self) -> Floats:
+        """How much of each joint (joints,) counts as a radian: for one that slides, the arm's reach."""
+        return np.where(self.prismatic, self.reach, 1.0)
 
     # Equations of motion: M(q)·q̈ + c(q, q̇) + g(q) + damping·q̇ + friction·sign(q̇) = τ
 

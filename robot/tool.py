@@ -24,7 +24,7 @@ class ToolKinematics:
         self.arm = arm
         body, tip = arm.bodies.placements[arm.description.tip]
         self._index, self._tip = list(arm.bodies.links).index(body), np.ascontiguousarray(tip)
-        self._units = np.where(arm.prismatic, arm.reach, 1.0)
+        self._units = arm.radian
         self._limits = np.where(arm.continuous, arm.stops, arm.inner_range(RANGE_FRACTION))
 
     def axes(self, q: Floats) -> Floats:

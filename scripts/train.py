@@ -26,6 +26,7 @@ Train an arm, then evaluate and film it.
   --control KIND     torque, computed-torque or position. [default: by the arm]
   --guidance KIND    ik (inverse kinematics) or none. [default: by the task]
   --reward NAME      dense, distance, sparse or FILE.py:NAME. {reward}
+  --max-speed N      Limit servos, in rad/s. See also --max-acceleration, --rate.
   --randomize        Domain randomisation of masses, friction, delay and more.
   --env ID           Train on a Gymnasium env instead of an arm.
   --agent NAME       ddpg, td3, dqn... or FILE.py:CLASS. [default: ddpg]
