@@ -10,13 +10,26 @@ from reacharm.common.arrays import Array, Flags, Floats
 from reacharm.envs.measurement import Measurement, measure
 from reacharm.envs.randomization import Randomizer
 from reacharm.robot.simulator import Simulator
-from reacharm.robot.simulator.contact import ContactSimulator
+from reacharm.robot.simulator.contact import PHYSICS_STEP, ContactSimulator
 from reacharm.robot.simulator.randomized import RandomizedSimulator
 
 if TYPE_CHECKING:
     from reacharm.envs.tasks import Task
 
 _LONGEST_PERIOD, _LONGEST_PHYSICS_STEP = 0.02, 0.005  # seconds for which the simulator's drives are accurate
+
+
+def final_speed_share(task: Task) -> Floats:
+    """A servo's speed at the end of a period over its mean in it (joints,), as it slows near its target."""
+    config, has_contacts = task.config, task.scene.objects or task.scene.table
+    first_step = PHYSICS_STEP if has_contacts else config.period / _parts_of(config.period)
+    lag = np.divide(config.servo_damping or 0.0, config.servo_stiffness or 1.0) + 1e-9
+    lags = ((config.period - first_step) / lag).clip(1e-9, 50)
+    return np.asarray(lags / np.expm1(lags))
+
+
+def _parts_of(period: float) -> int:
+    return math.ceil(period / _LONGEST_PERIOD - 1e-9)
 
 
 class Plant:
@@ -82,7 +95,7 @@ class Plant:
 
     def _build(self, task: Task) -> None:
         config = task.config
-        self._parts = math.ceil(config.period / _LONGEST_PERIOD - 1e-9)
+        self._parts = _parts_of(config.period)
         period = config.period / self._parts
         substeps = math.ceil(period / _LONGEST_PHYSICS_STEP - 1e-9)
         kind = Simulator if config.vary is None else RandomizedSimulator

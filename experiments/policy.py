@@ -9,9 +9,16 @@ from reacharm.agents.agent import Policy
 from reacharm.agents.parts.goal_env import GoalSpace
 from reacharm.common.arrays import Array, Floats
 from reacharm.common.errors import InputError
-from reacharm.envs.checks import checked_objects, checked_target, plausible_speeds, within_limits
+from reacharm.envs.checks import (
+    checked_objects,
+    checked_target,
+    finite_array,
+    plausible_speeds,
+    within_limits,
+)
 from reacharm.envs.controller import Controller, turned
 from reacharm.envs.measurement import Measurement, measure
+from reacharm.envs.plant import final_speed_share
 from reacharm.experiments.problems.gymnasium_envs import make_env
 from reacharm.experiments.problems.gymnasium_problem import GoalPolicy
 from reacharm.experiments.problems.runner import trained_agent
@@ -33,12 +40,19 @@ class ArmPolicy:
             controller.config.period,
         )
         self.joint_names = list(self.arm.joint_names)
+        self.max_speed, self.max_acceleration = (
+            controller.config.max_speed,
+            controller.config.max_acceleration,
+        )
+        """The limits (joints,) that `joint_targets` keeps from one `reset` to the next, or None."""
+        self._speed_share = final_speed_share(self._task)
         self._warm_up()
         self.reset()
 
     def reset(self) -> None:
         """Call this when the arm has been moved by other means, so that its goal and history start anew."""
         self._memory: Floats | None = None
+        self._q: Floats | None = None
         self._objects: Floats | None = None
         self._planned = False
         self._planned_from: Floats | None = None
@@ -68,12 +82,17 @@ class ArmPolicy:
             raise InputError(
                 f"This run is under {self.control} control, so call joint_targets and not torque."
             )
+        if qd is None:
+            raise InputError("Torques need measured speeds; only joint_targets does without qd.")
         return self._command(q, qd, target, objects)
 
     def joint_targets(
-        self, q: ArrayLike, qd: ArrayLike, target: ArrayLike, objects: ArrayLike | None = None
+        self, q: ArrayLike, qd: ArrayLike | None, target: ArrayLike, objects: ArrayLike | None = None
     ) -> Floats:
-        """Positions (joints,) for the servos, from the same arguments as `torque`."""
+        """Positions (joints,) for the servos, from the same arguments as `torque`.
+
+        If the servos report no speeds, give None for `qd`. They then follow from the last call's q.
+        """
         if not self._controller.control.has_servos:
             raise InputError(
                 f"This run is under {self.control} control, so call torque and not joint_targets."
@@ -87,8 +106,11 @@ class ArmPolicy:
         actions = self._policy.act(controller.to_task_frame(observations))
         return turned(actions, observations[:, controller.layout["heading"]]).astype(actions.dtype)
 
-    def _command(self, q: ArrayLike, qd: ArrayLike, target: ArrayLike, objects: ArrayLike | None) -> Floats:
-        q, qd = within_limits("q", q, self.arm, _SLACK), plausible_speeds("qd", qd, self.arm)
+    def _command(
+        self, q: ArrayLike, qd: ArrayLike | None, target: ArrayLike, objects: ArrayLike | None
+    ) -> Floats:
+        q = within_limits("q", q, self.arm, _SLACK)
+        qd = self._speeds_from(q) if qd is None else plausible_speeds("qd", qd, self.arm)
         target = checked_target(target, self._task.target_size)
         poses = checked_objects(objects, len(self._task.scene.objects))[None]
         if not self._planned or self._has_left_the_start(q):
@@ -96,10 +118,14 @@ class ArmPolicy:
         else:
             self._task.retarget(0, q, target)
         velocity = (poses - (poses if self._objects is None else self._objects))[..., :3] / self.period
-        self._planned_from, self._objects = None, poses
+        self._planned_from, self._q, self._objects = None, q, poses
         memory = self._controller.first_memory(q[None]) if self._memory is None else self._memory
         command, self._memory = self._step(measure(self.arm, q[None], qd[None], poses, velocity), memory)
         return command[0].copy()  # type: ignore[no-any-return]
+
+    def _speeds_from(self, q: Floats) -> Floats:
+        moved = self.arm.difference(q, q if self._q is None else self._q)
+        return self._speed_share * moved / self.period
 
     def _has_left_the_start(self, q: Floats) -> bool:
         """Between `plan` and the first command, after which the route is no longer known to be clear."""
@@ -108,7 +134,8 @@ class ArmPolicy:
 
     def _step(self, now: Measurement, memory: Floats) -> tuple[Floats, Floats]:
         controller, goal = self._controller, self._task.goal
-        action = self._policy.act(controller.observe(now, goal, memory)).astype(float)
+        action = self._policy.act(controller.observe(now, goal, memory))
+        action = finite_array("policy's action", action, (1, controller.control.action_size))
         return controller.command(controller.base_action(action, now, goal), now, memory)
 
     def _warm_up(self) -> None:

@@ -61,6 +61,7 @@ def describe(model: onnx.ModelProto, controller: Controller, agent_name: str, su
         "outputs": {port.name: meanings[port.name] for port in graph.output},
     }
     options = {"servo_stiffness", "servo_damping", "angle_tolerance", "target_speed", "obstacles", "vary"}
+    options |= {"max_speed", "max_acceleration"}
     facts |= task.model_dump(mode="json", include=options, exclude_defaults=True)
     for port in (*graph.input, *graph.output):
         port.doc_string = meanings[port.name]

@@ -27,6 +27,12 @@ def export(run: str | Path, out: str | Path, *, force: bool = False, **own_code:
     if plan.arm is None or plan.config.task is None:
         raise InputError(f"export is for an arm's task, and this run is on {plan.config.run.env}.")
 
+    if plan.config.task.is_limited and plan.config.task.control == "tip":
+        raise InputError(
+            "Under control tip, max_speed and max_acceleration act after inverse kinematics, which the file "
+            "leaves out. Use load_policy."
+        )
+
     # These import onnx and torch.
     from reacharm.experiments.exporting.graph import step_model
     from reacharm.experiments.exporting.metadata import describe
