@@ -1,6 +1,7 @@
 """The keyword arguments of `gymnasium.make`, which are the settings of `[arm]` and `[task]` side by side."""
 
 import os
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from reacharm.common.errors import InputError, unknown_name
@@ -12,7 +13,8 @@ from reacharm.envs.scaling import check_can_hold, slowed
 from reacharm.envs.tasks import Task, find_task
 from reacharm.robot.arm import Arm
 from reacharm.robot.config import ArmConfig
-from reacharm.robot.loading import load_arm
+from reacharm.robot.loading import load_arm, open_arm
+from reacharm.robot.loading.storage import NOTES_FILE
 
 
 class Definition(NamedTuple):
@@ -23,6 +25,8 @@ class Definition(NamedTuple):
     task: type[Task]
     reward: Reward | None = None
     """The user's own, in place of the one that `config` names."""
+    is_goal_env: bool = False
+    """Whether observations are a goal env's dictionaries."""
 
     def controller(self, count: int = 1) -> Controller:
         return Controller(self.task(self.arm, self.config, count))
@@ -36,11 +40,23 @@ def define(arm: Arm | dict[str, Any], config: TaskConfig, task: object = None) -
     kind = find_task(config, task)
     if not isinstance(arm, Arm):
         size = config.size if config.object_size else None
-        arm = load_arm(ArmConfig.parse({"urdf": kind.default_arm} | arm), kind.gripper, size)
-    elif arm.grasps != (kind.gripper == "driven"):
+        settings = ArmConfig.parse({"urdf": kind.default_arm} | arm)
+        arm = (
+            open_arm(folder) if (folder := run_named_by(settings)) else load_arm(settings, kind.gripper, size)
+        )
+    if arm.grasps != (kind.gripper == "driven"):
         raise InputError(f"For the task {config.name}, load the arm with gripper={kind.gripper!r}.")
     check_can_hold(config := kind.fit(config, slowed(arm, config)), arm)
     return Definition(arm, config, kind)
+
+
+def run_named_by(arm: ArmConfig) -> Path | None:
+    """`urdf` may be a run's folder, for the arm that is saved in it."""
+    if not Path(arm.urdf, NOTES_FILE).exists():
+        return None
+    for setting in sorted(arm.model_dump(exclude_defaults=True).keys() - {"urdf"}):
+        raise InputError(f"The arm in {arm.urdf} is prepared already, so {setting} would be ignored.")
+    return Path(arm.urdf)
 
 
 def read_arguments(settings: dict[str, Any]) -> Definition:

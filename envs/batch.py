@@ -10,6 +10,7 @@ from reacharm.common.errors import InputError, unknown_name
 from reacharm.common.state import State
 from reacharm.envs.arguments import Definition
 from reacharm.envs.checks import plausible_speeds
+from reacharm.envs.goal_observation import GoalObserver
 from reacharm.envs.measurement import Snapshot
 from reacharm.envs.plant import ContactPlant, Plant
 from reacharm.envs.rewards import Outcome, find_reward
@@ -30,6 +31,7 @@ class Batch:
         self.controller = definition.controller(count)
         self.task, self.config = self.controller.task, definition.config
         self._reward = find_reward(self.config.reward, definition.reward)
+        self._goal_observer = GoalObserver(self.controller) if definition.is_goal_env else None
         self.randoms = [np.random.default_rng() for _ in range(count)]
         kind = ContactPlant if self.task.scene.objects or self.task.scene.table else Plant
         self.plant = kind(self.task, self.controller.control.has_servos, self.randoms)
@@ -72,7 +74,9 @@ class Batch:
         terminated = info["is_success"] & self.config.terminate_on_success
         return Step(self.observe(), reward, terminated, self.steps >= self.config.step_limit, info)
 
-    def observe(self) -> Array:
+    def observe(self) -> Any:
+        if self._goal_observer is not None:
+            return self._goal_observer.observe(self.plant, self.memory)
         return self.controller.observe(self.plant.sensed, self.task.goal, self.memory)
 
     def state(self) -> dict[str, Array]:

@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box, Dict
 
 from reacharm.common.arrays import Array, Floats
 from reacharm.common.errors import InputError
 from reacharm.envs.batch import Info
+from reacharm.envs.goal_observation import GOAL_ENV_DEFAULTS, GoalObserver
 from reacharm.envs.single import ArmEnv
 
 
@@ -19,24 +19,21 @@ class GoalEnv(ArmEnv):
     """
 
     def __init__(self, render_mode: str | None = None, **settings: Any) -> None:
-        defaults = {"guidance": "none", "reward": "sparse", "terminate_on_success": False}
-        super().__init__(render_mode, **defaults | settings)
+        super().__init__(render_mode, **GOAL_ENV_DEFAULTS | settings)
         if self.config.guidance != "none" or self.config.terminate_on_success or self.batch.controller.turns:
             raise InputError("A goal env takes neither ik guidance, terminate_on_success nor frame task.")
         if self.config.reward not in ("sparse", "distance"):
             raise InputError("The reward of a goal env must be sparse or distance.")
-        extent = 1.5 * max(float(abs(self.arm.workspace).max()), self.arm.reach) + self.config.tolerance
-        self._points = Box(-extent, extent, (3,), np.float32)
-        goals = {"achieved_goal": self._points, "desired_goal": self._points}
-        self.observation_space = Dict({"observation": self.observation_space} | goals)
+        self._observer = GoalObserver(self.batch.controller)
+        self.observation_space = self._observer.space
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
         _, info = super().reset(seed=seed, options=options)
-        return self._goal_observation(info), info
+        return self._goal_observation(), info
 
     def step(self, action: Array) -> tuple[Any, float, bool, bool, Info]:
         _, _, terminated, truncated, info = super().step(action)
-        observation = self._goal_observation(info)
+        observation = self._goal_observation()
         reward = self.compute_reward(observation["achieved_goal"], observation["desired_goal"], info)
         return observation, float(reward), terminated, truncated, info
 
@@ -46,12 +43,6 @@ class GoalEnv(ArmEnv):
         is_sparse = self.config.reward == "sparse"
         return np.asarray((distance <= self.config.tolerance) - 1.0 if is_sparse else -distance)
 
-    def _goal_observation(self, info: Info) -> dict[str, Array]:
-        """Its `observation` is the usual one, as if the target had just been reached."""
-        batch, task = self.batch, self.batch.task
-        state = batch.controller.observe(
-            batch.plant.sensed, task.achieved(batch.plant.sensed)[0], batch.memory
-        )
-        goals = {"achieved_goal": task.achieved(batch.plant.truth)[0][0], "desired_goal": info["target"]}
-        low, high = self._points.low, self._points.high  # which an object may fall past
-        return {"observation": state[0]} | {name: np.float32(goals[name]).clip(low, high) for name in goals}
+    def _goal_observation(self) -> dict[str, Array]:
+        batches = self._observer.observe(self.batch.plant, self.batch.memory)
+        return {name: rows[0] for name, rows in batches.items()}

@@ -10,12 +10,14 @@ from reacharm.common.arrays import Array
 from reacharm.common.errors import InputError
 from reacharm.common.levels import Levels, combinations
 
+LEVEL_POWER = 2.0
+
 
 class TorqueLevels(gymnasium.ActionWrapper[Any, Any, Array], gymnasium.utils.RecordConstructorArgs):
     """Choose one of `levels` for each joint; or with `flat`, one number for the whole combination."""
 
     def __init__(
-        self, env: gymnasium.Env[Any, Array], levels: int = 15, power: float = 2.0, flat: bool = False
+        self, env: gymnasium.Env[Any, Array], levels: int = 15, power: float = LEVEL_POWER, flat: bool = False
     ) -> None:
         """A `power` of 1 spaces the levels evenly, and more packs them around zero."""
         gymnasium.utils.RecordConstructorArgs.__init__(self, levels=levels, power=power, flat=flat)

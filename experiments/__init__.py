@@ -4,6 +4,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from reacharm.experiments.collecting import collect
     from reacharm.experiments.comparison.race import compare
     from reacharm.experiments.evaluation.evaluate import evaluate
     from reacharm.experiments.exporting.writer import export
@@ -12,10 +13,11 @@ if TYPE_CHECKING:
     from reacharm.experiments.tuning.search import tune
     from reacharm.experiments.video.recording import record
 
-__all__ = ["compare", "evaluate", "export", "load_policy", "record", "resume", "train", "tune"]
+__all__ = ["collect", "compare", "evaluate", "export", "load_policy", "record", "resume", "train", "tune"]
 
 # Each is imported on first use, so that `--help` and the workers start quickly.
 _MODULES = {
+    "collect": "collecting",
     "compare": "comparison.race",
     "evaluate": "evaluation.evaluate",
     "export": "exporting.writer",

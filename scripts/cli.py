@@ -20,6 +20,7 @@ COMMANDS = {
     "inspect": "Show what reacharm makes of a URDF or xacro file.",
     "compare": "Race agents over several seeds, and write a report.",
     "tune": "Search for the hyperparameters with which an agent learns soonest.",
+    "collect": "Write a run's episodes as a Minari dataset.",
     "export": "Write a run's policy as an ONNX file.",
 }
 

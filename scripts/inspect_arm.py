@@ -8,8 +8,9 @@ from rich.console import Console
 from rich.table import Table
 
 from reacharm.common.errors import InputError
+from reacharm.envs.arguments import run_named_by
 from reacharm.experiments.runs.config_file import read_config_file
-from reacharm.experiments.runs.plan import run_named_by, saved_arm
+from reacharm.experiments.runs.plan import saved_arm
 from reacharm.robot.config import ArmConfig
 from reacharm.robot.inspection import report, save_picture, with_gripper
 from reacharm.robot.loading import load_arm, open_arm

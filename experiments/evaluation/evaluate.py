@@ -1,4 +1,4 @@
-"""`evaluate`: score a run's best policy on the evaluation episodes."""
+"""`evaluate`: score a run's best policy, or the user's own, on the evaluation episodes."""
 
 import os
 from pathlib import Path
@@ -10,8 +10,8 @@ from reacharm.common.errors import InputError
 from reacharm.common.settings import Count, Settings
 from reacharm.envs.randomization import Vary
 from reacharm.experiments.evaluation import results, robustness
+from reacharm.experiments.evaluation.source import open_source
 from reacharm.experiments.problems.arm_problem import ArmProblem
-from reacharm.experiments.problems.runner import Runner
 from reacharm.experiments.runs import validation
 from reacharm.experiments.runs.config import MAX_EPISODES
 from reacharm.experiments.runs.folder import open_run, unused_path
@@ -42,11 +42,14 @@ def default_out(run: str | Path, own: OwnCode) -> Path | None:
     return unused_path(folder / "evaluation") if on_arm and os.access(folder, os.W_OK) else None
 
 
-def evaluate(run: str | Path, **options: Any) -> dict[str, Any]:
-    """The result as JSON values. `options` are those of `EvaluateOptions`; only `out` writes files."""
-    own, options = OwnCode.split(options)
-    asked, folder = EvaluateOptions.parse(options), Path(run)
-    plan = open_run(folder, own)
+def evaluate(run: Any, **options: Any) -> dict[str, Any]:
+    """The result as JSON values. `options` are those of `EvaluateOptions`; only `out` writes files.
+
+    `run` is a run's folder. Or it is a function of a batch of observations, or a stable-baselines3 model,
+    and then `options` also hold the settings of its env, such as `task` and `urdf`.
+    """
+    source, options = open_source(run, options, reserved={"vary"})
+    asked, plan = EvaluateOptions.parse(options), source.plan
     if asked.out is not None and asked.out.exists() and (asked.out.is_file() or any(asked.out.iterdir())):
         raise InputError(f"{asked.out} already exists and is not empty. Choose another --out.")
     given = {name for name, value in asked if value and name in asked.model_fields_set}
@@ -59,7 +62,7 @@ def evaluate(run: str | Path, **options: Any) -> dict[str, Any]:
     validation.check_episodes_fit(plan, episodes)
     if asked.vary is not None:
         plan = robustness.with_variation(plan, asked.vary)
-    with Runner.for_playing(folder, plan) as runner:
+    with source.runner(plan) as runner:
         problem = runner.problem
         if not isinstance(problem, ArmProblem):
             return problem.evaluate(runner.agent, episodes)

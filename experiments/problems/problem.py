@@ -10,7 +10,7 @@ from reacharm.agents.parts.hindsight import Goals
 from reacharm.common.arrays import Array
 
 # Episode i of each kind has this seed plus i. Training's seeds are below 2**32, so no two kinds meet.
-VALIDATION_SEED, EVALUATION_SEED = 2**41, 2**40
+COLLECTION_SEED, VALIDATION_SEED, EVALUATION_SEED = 2**42, 2**41, 2**40
 
 
 class Score(NamedTuple):

@@ -10,7 +10,7 @@ from typing import Any
 
 from gymnasium import Space
 
-from reacharm.agents.agent import Agent, Setup
+from reacharm.agents.agent import Agent, Policy, Setup
 from reacharm.agents.registry import agent_class
 from reacharm.common.errors import InputError, damaged_if_wrong
 from reacharm.common.state import is_finite, load_state
@@ -28,12 +28,12 @@ MAX_DEFAULT_CORES = 8
 
 
 @dataclass
-class Runner:
+class Runner[Player: Policy = Agent]:
     """An agent, the problem that it acts in, and the processes that simulate. `hosts[0]` is this process."""
 
     hosts: list[Host]
     problem: Problem
-    agent: Agent
+    agent: Player
 
     @classmethod
     @contextmanager
@@ -45,7 +45,7 @@ class Runner:
             setup = Setup(*spaces, run.envs, run.steps, run.seed, run.device, problem.goals)
             agent = _build_agent(plan, setup)
             with _torch_threads(min(run.threads, len(processes) if plan.arm else usable_cores())):
-                yield cls(processes, problem, agent)
+                yield Runner(processes, problem, agent)
 
     @classmethod
     @contextmanager
@@ -54,7 +54,14 @@ class Runner:
         with _problem(plan, cores, training=False) as (processes, problem):
             agent = trained_agent(folder, plan, problem.observation_space, problem.action_space)
             with _torch_threads(1):
-                yield cls(processes, problem, agent)
+                yield Runner(processes, problem, agent)
+
+    @classmethod
+    @contextmanager
+    def for_policy(cls, policy: Policy, plan: Plan, cores: int | None = None) -> Iterator[Runner[Policy]]:
+        """With a policy from elsewhere."""
+        with _problem(plan, cores, training=False) as (processes, problem), _torch_threads(1):
+            yield Runner(processes, problem, policy)
 
 
 def trained_agent(folder: Path, plan: Plan, observations: Space[Any], actions: Space[Any]) -> Agent:

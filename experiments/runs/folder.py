@@ -49,7 +49,7 @@ def create_run(plan: Plan, out: str | Path | None) -> Path:
             try:
                 (folder / _PENDING).touch()
                 shutil.rmtree(folder / MESH_FOLDER, ignore_errors=True)  # of an attempt that was killed
-                _save_arm(plan, folder)
+                copy_arm(plan, folder)
                 write_config(folder / _PENDING, plan.config)
                 (folder / _PENDING).replace(folder / CONFIG)
             except BaseException:
@@ -168,7 +168,7 @@ def _claim_new_folder(plan: Plan) -> Path:
             return folder
 
 
-def _save_arm(plan: Plan, folder: Path) -> None:
+def copy_arm(plan: Plan, folder: Path) -> None:
     if plan.arm is not None:
         save_arm(plan.arm, folder)
     if plan.arm_folder is not None:  # writing an arm anew rounds its angles

@@ -11,7 +11,7 @@ from reacharm.agents.registry import AGENTS
 from reacharm.common.errors import InputError, unknown_name
 from reacharm.common.settings import Settings
 from reacharm.common.user_code import CUSTOM
-from reacharm.envs.arguments import Definition, define
+from reacharm.envs.arguments import Definition, define, run_named_by
 from reacharm.envs.config import TaskConfig
 from reacharm.envs.tasks import find_task
 from reacharm.experiments.problems.gymnasium_envs import make_env
@@ -118,15 +118,6 @@ def agent_model(name: Any, own: OwnCode) -> type[AgentConfig]:
 def saved_arm(tables: Tables, path: Path) -> Path | None:
     """The folder of the arm that is saved beside a run's config, whose `[arm]` is then only a record."""
     return path.parent if "record" in tables and (path.parent / NOTES_FILE).exists() else None
-
-
-def run_named_by(arm: ArmConfig) -> Path | None:
-    """`urdf` may be a run's folder, for the arm that is saved in it."""
-    if not Path(arm.urdf, NOTES_FILE).exists():
-        return None
-    for setting in sorted(arm.model_dump(exclude_defaults=True).keys() - {"urdf"}):
-        raise InputError(f"The arm in {arm.urdf} is prepared already, so {setting} would be ignored.")
-    return Path(arm.urdf)
 
 
 def _overridden(from_file: Tables, flags: Mapping[str, Any]) -> Tables:

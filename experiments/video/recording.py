@@ -1,4 +1,4 @@
-"""`record`: film a run's best policy."""
+"""`record`: film a run's best policy, or the user's own."""
 
 import sys
 import warnings
@@ -19,12 +19,11 @@ from reacharm.envs.checks import checked_target
 from reacharm.envs.planning.guide import JUMP
 from reacharm.envs.tasks import Track
 from reacharm.envs.trajectories import HOLD_SECONDS, Trajectories
+from reacharm.experiments.evaluation.source import open_source
 from reacharm.experiments.problems.arm_problem import ArmProblem
 from reacharm.experiments.problems.gymnasium_envs import make_env
 from reacharm.experiments.problems.problem import EVALUATION_SEED
-from reacharm.experiments.problems.runner import Runner
-from reacharm.experiments.runs.folder import CONFIG, VIDEO, open_run, unused_path
-from reacharm.experiments.runs.own_code import OwnCode
+from reacharm.experiments.runs.folder import CONFIG, VIDEO, unused_path
 from reacharm.experiments.runs.plan import Plan
 from reacharm.experiments.video.encoding import FRAME_RATE, VIDEO_SUFFIXES, write_video
 from reacharm.experiments.video.film import VideoConfig, record_video
@@ -48,11 +47,14 @@ class RecordOptions(VideoConfig):
         return [target] if is_point else target
 
 
-def record(run: str | Path, **options: Any) -> Path:
-    """Write the video and return its path. `options` are those of `RecordOptions`."""
-    own, options = OwnCode.split(options)
-    asked, folder = RecordOptions.parse(options), Path(run)
-    plan = open_run(folder, own)
+def record(run: Any, **options: Any) -> Path:
+    """Write the video and return its path. `options` are those of `RecordOptions`.
+
+    `run` is a run's folder, or the user's own policy with its env's settings, as for `evaluate`.
+    """
+    source, options = open_source(run, options, reserved={"target"})
+    asked, plan = RecordOptions.parse(options), source.plan
+    folder = source.policy if isinstance(source.policy, Path) else Path()
     out = asked.out or unused_path(folder / "recording.mp4")
     check_output(out, VIDEO_SUFFIXES)
     if out.name == VIDEO and out.exists() and out.with_name(CONFIG).exists():
@@ -67,7 +69,7 @@ def record(run: str | Path, **options: Any) -> Path:
             raise InputError("--path is one episode with its own targets: leave out --target and --episodes.")
         plan, points = _plan_for_path(plan, asked.path)
 
-    with Runner.for_playing(folder, plan, cores=1) as runner:
+    with source.runner(plan, cores=1) as runner:
         problem = runner.problem
         if not isinstance(problem, ArmProblem):
             for name in sorted(asked.model_fields_set - {"out", "episodes", "slow_motion"}):
