@@ -30,7 +30,7 @@ class FunctionPolicy:
         count = len(observations["observation"] if isinstance(observations, dict) else observations)
         actions = self._call(observations)
         if hasattr(actions, "detach"):  # a torch tensor
-            actions = actions.detach().cpu()
+            actions = actions.detach().cpu().numpy()
         name = f"policy's batch of actions, with a row for each of its {count} observations,"
         return finite_array(name, actions, (count, self._size))
 
