@@ -15,10 +15,12 @@ from unittest.mock import patch
 import cloudpickle
 import numpy as np
 import psutil
+import pytest
 
 from reacharm.common.state import load_state
 from reacharm.experiments import train
 from reacharm.experiments.jobs.job import pack, unpack
+from reacharm.experiments.training.trainer import Trainer
 from reacharm.scripts import cli
 
 ROOT = Path(__file__).parents[1]
@@ -42,6 +44,19 @@ class Outcome(NamedTuple):
 
 def tiny_run(folder, settings=TINY, **changes):
     return train(folder, quiet=True, **settings | changes).folder
+
+
+def interrupted_run(folder, **changes):
+    """A tiny run that stops at a checkpoint, part of the way through."""
+    save = Trainer._save
+
+    def save_and_stop(trainer):
+        save(trainer)
+        if trainer.steps >= 60:
+            raise KeyboardInterrupt
+
+    with patch.object(Trainer, "_save", save_and_stop), pytest.raises(KeyboardInterrupt):
+        tiny_run(folder, **changes, checkpoint_seconds=0)
 
 
 def flags(settings):

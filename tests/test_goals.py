@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_equal
 from physics_reference import Reference
 from pytest import approx
-from run_helpers import assert_refused, learned, reacharm, tiny_run
+from run_helpers import assert_refused, interrupted_run, learned, reacharm, tiny_run
 
 from reacharm.common.errors import InputError
 from reacharm.envs.obstacles import SCENES, Obstacle
@@ -16,7 +16,6 @@ from reacharm.envs.single import ArmEnv
 from reacharm.envs.trajectories import Trajectories
 from reacharm.envs.vector import ArmVectorEnv
 from reacharm.experiments import load_policy, resume, train
-from reacharm.experiments.training.trainer import Trainer
 from reacharm.robot.config import ArmConfig
 from reacharm.robot.loading import load_arm
 from reacharm.robot.simulator import Simulator
@@ -168,19 +167,9 @@ def test_a_loaded_policy_commands_what_the_env_does(tmp_path, no_curves, name):
         {"randomize": True, "hindsight": 0.5},
     ],
 )
-def test_a_run_with_options_resumes_exactly_and_on_other_cores(
-    tmp_path, no_curves, many_cores, monkeypatch, settings
-):
-    whole, save = tiny_run(tmp_path / "whole", **settings), Trainer._save
-
-    def save_and_stop(trainer):
-        save(trainer)
-        if trainer.steps >= 60:
-            raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Trainer, "_save", save_and_stop)
-        tiny_run(tmp_path / "broken", **settings, checkpoint_seconds=0)
+def test_a_run_with_options_resumes_exactly_and_on_other_cores(tmp_path, no_curves, many_cores, settings):
+    whole = tiny_run(tmp_path / "whole", **settings)
+    interrupted_run(tmp_path / "broken", **settings)
     resume(tmp_path / "broken", quiet=True, cores=2 if "goal" in settings else 1)
     assert_equal(learned(tmp_path / "broken"), learned(whole))
 

@@ -8,12 +8,11 @@ import gymnasium
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_equal
-from run_helpers import ROOT, assert_refused, learned, reacharm, tiny_run
+from run_helpers import ROOT, assert_refused, interrupted_run, learned, reacharm, tiny_run
 
 from reacharm.common.errors import InputError
 from reacharm.envs.tasks import Task
 from reacharm.experiments import load_policy, resume
-from reacharm.experiments.training.trainer import Trainer
 
 ID = "reacharm.envs:Reach-v0"
 MINE = """
@@ -61,17 +60,9 @@ def scratch(no_curves, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("task", ["mine.py:Ring", "mine.py:Shelf"])
-def test_it_learns_with_hindsight_and_resumes_exactly_on_workers(task, many_cores, monkeypatch):
-    whole, save = tiny_run("whole", task=task, hindsight=0.5), Trainer._save
-
-    def save_and_stop(trainer):
-        save(trainer)
-        if trainer.steps >= 60:
-            raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Trainer, "_save", save_and_stop)
-        tiny_run("broken", task=task, hindsight=0.5, checkpoint_seconds=0)
+def test_it_learns_with_hindsight_and_resumes_exactly_on_workers(task, many_cores):
+    whole = tiny_run("whole", task=task, hindsight=0.5)
+    interrupted_run("broken", task=task, hindsight=0.5)
     assert_equal(learned(resume("broken", task=task, cores=2, quiet=True).folder), learned(whole))
     assert {path.name for path in Path().glob("drawn-in-*")} > {f"drawn-in-{os.getpid()}"}
     assert learned(tiny_run("plain", task=task))["metrics"]["predicted_q"][-1] != pytest.approx(
