@@ -27,6 +27,7 @@ class DQN(OffPolicyAgent):
     def __init__(self, config: DQNConfig, setup: Setup) -> None:
         super().__init__(config, setup)
         self.choices = Choices(setup.action_space, config, flat=config.head == "flat")
+        self.replay_buffer.as_stored = self.choices.from_actions
         outputs = config.dueling + self.choices.heads * self.choices.options
         self.network = self.policy = self.new_network(self.observation_size, outputs, config.layer_norm)
         self.target = deepcopy(self.network)

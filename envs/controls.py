@@ -1,6 +1,7 @@
 """What an action from -1 to 1 means. A control knows no task. Every array has one row for each arm."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -141,6 +142,12 @@ class Tip(Torque):
 
     def request(self, action: Floats, now: Measurement, memory: Floats) -> tuple[Floats, Floats]:
         return self._middle + self._units * within_disc(action), memory
+
+    def describe(self) -> dict[str, Any]:
+        """What `command` goes by, as JSON values, for one who does its work elsewhere."""
+        parts = ["velocity_x", "velocity_y", "velocity_z"]
+        parts += ["yaw_rate"] * self._tool.turns + ["gripper_target"] * self.arm.grasps
+        return {"parts": parts, "lead": self._lead, "box": self._box.tolist(), "lowest": self._lowest}
 
     def action_for(self, shift: Floats, turn: Floats, gripper: Floats) -> Floats:
         """The action that shifts the tip (arms, 3) and turns it (arms,) so far, or as far as it can."""

@@ -1,5 +1,6 @@
 """The replay buffer. Each env's steps stay in time order, which n-step returns and hindsight need."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,8 @@ class ReplayBuffer:
     def __init__(self, config: OffPolicyConfig, envs: int, goals: Goals | None = None) -> None:
         self._envs, self._length = envs, max(config.replay_size // envs, 1)
         self._hindsight, self._goals = config.hindsight, goals if config.hindsight else None
+        self.as_stored: Callable[[Array], Array] = np.asarray
+        """Turns relabelled actions, which are the env's, into the form that the agent stores."""
         self._moved_share = config.moved_share if self._goals else 0.0
         self._powers = config.discount ** np.arange(config.n_steps + 1, dtype=np.float32)
         # Env e's step at time t is in row (t % length) * envs + e of every column.
@@ -87,7 +90,7 @@ class ReplayBuffer:
             relabelled = relabel(self._goals, before, after, snapshots[later, 1])
             observation[chosen], goal, rewards.T[chosen], terminated.T[chosen] = relabelled
             if (same_action := self._goals.action(before, goal)) is not None:
-                action[chosen] = same_action
+                action[chosen] = self.as_stored(same_action)
 
         # A window stops at its episode's end, at the newest step, and after a terminal state.
         counts = window_times <= last_time

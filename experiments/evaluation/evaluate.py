@@ -77,9 +77,8 @@ def evaluate(run: Any, **options: Any) -> dict[str, Any]:
         from reacharm.experiments.evaluation.figures import plot_misses, plot_rollout
         from reacharm.experiments.evaluation.robustness_figure import plot_robustness
 
-        plot_misses(
-            asked.out / f"misses.{asked.figures}", played, tolerance, caption, problem.task.config.obstacles
-        )
+        around = problem.task.config.obstacles, problem.task.scene.region
+        plot_misses(asked.out / f"misses.{asked.figures}", played, tolerance, caption, *around)
         plot_rollout(asked.out / f"rollout.{asked.figures}", arm, played, 0, tolerance, caption)
         if asked.robustness:
             plot_robustness(asked.out / f"robustness.{asked.figures}", result["robustness"], caption)

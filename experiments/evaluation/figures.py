@@ -74,10 +74,12 @@ def plot_misses(
     tolerance: float,
     caption: str,
     obstacles: Sequence[Obstacle] = (),
+    region: Floats | None = None,
 ) -> None:
     """Every episode's target, from above and from the side, marked by how the episode went.
 
     A moving target is marked where it ended, and if the episode failed, a line shows how it got there.
+    With objects, the second view shows where the first one began, and the lines are its paths.
     """
     success, touched = trajectories.success(tolerance), trajectories.contact.any(axis=1)
     outcomes = [
@@ -92,6 +94,12 @@ def plot_misses(
         ("From above", "x (m)", x, "y (m)", y),
         ("From the side", "distance from the base's vertical axis (m)", np.hypot(x, y), "z (m)", z),
     ]
+    if trajectories.objects is not None:  # played backwards, so that the mark is at its start
+        back_x, back_y = np.moveaxis(trajectories.objects[:, ::-1, 0, :2], -1, 0)
+        views = [
+            ("The target, from above", "x (m)", x[:, -1:], "y (m)", y[:, -1:]),
+            ("Where the object began", "x (m)", back_x, "y (m)", back_y),
+        ]
     figure = new_figure(caption, 10, 5.4)
     above, side = figure.subplots(1, 2)
     for axes, (title, x_label, across, y_label, up) in zip((above, side), views, strict=True):
@@ -100,13 +108,17 @@ def plot_misses(
             axes.scatter(
                 across[chosen, -1], up[chosen, -1], 36, color, marker=marker, linewidths=0, label=label
             )
-        if moves and not success.all():
+        if (moves or trajectories.objects is not None) and not success.all():
             ways = list(np.stack([across[~success], up[~success]], axis=-1))
             axes.add_collection(
                 LineCollection(ways, colors=RED, alpha=0.35, lw=1, zorder=0.9, label="path of a failure")
             )
-        axes.plot(0, 0, "k+", markersize=10, label="base")
-        tidy(axes).set(title=title + ", where the target ended" * bool(moves), xlabel=x_label, ylabel=y_label)
+        if region is None:
+            axes.plot(0, 0, "k+", markersize=10, label="base")
+        else:
+            axes.fill(*region[:, :2].T, fill=False, edgecolor=GREEN, linestyle="--", label="region")
+        title += ", where the target ended" * bool(moves and trajectories.objects is None)
+        tidy(axes).set(title=title, xlabel=x_label, ylabel=y_label)
         axes.set_aspect("equal", adjustable="datalim")
     for index, obstacle in enumerate(obstacles):
         # Not add_patch, with which a long wall would set the scale.
@@ -126,7 +138,8 @@ def plot_rollout(
     figure = new_figure(caption, 9, 2 + 2 * row_count)
     errors, *others, positions, torques = (tidy(axes) for axes in figure.subplots(row_count, sharex=True))
 
-    _plot_error(errors, time, error_mm, 1000 * tolerance, "tip to target (mm)")
+    mover = "tip" if trajectories.objects is None else "object"
+    _plot_error(errors, time, error_mm, 1000 * tolerance, f"{mover} to target (mm)")
     if angle is not None:
         limit = np.degrees(trajectories.angle_tolerance)
         _plot_error(others[0], time, np.degrees(angle[episode]), limit, "orientation error (°)")

@@ -25,6 +25,15 @@ TITLES = {
     "strength": "Motor strength (%)",
     "noise": "Sensor noise (mrad)",
     "delay": "Delay (steps)",
+    "object_size": "Object's size (%)",
+    "object_mass": "Object's mass (%)",
+    "object_friction": "Object's friction (%)",
+    "object_noise": "Noise on its position (mm)",
+}
+_OBJECT_PERCENTAGES = {
+    "object_size": (70, 85, 100, 115, 130),
+    "object_mass": (25, 50, 100, 200, 400),
+    "object_friction": (25, 50, 100, 150, 200),
 }
 
 
@@ -79,3 +88,8 @@ def _levels(plan: Plan) -> Iterator[tuple[str, dict[float, Any]]]:
     yield "strength", {70: 0.7, 85: 0.85, 100: None, 115: 1.15, 130: 1.3}
     yield "noise", {0: None} | {level: level / 1000 for level in (0.5, 1, 2, 4)}
     yield "delay", {0: None, 1: 1, 2: 2, 3: 3}
+    if usual.object_noise:
+        for name, levels in _OBJECT_PERCENTAGES.items():
+            yield name, {level: None if level == 100 else level / 100 for level in levels}
+        noises = (float(f"{1000 * times * usual.object_noise[1]:.2g}") for times in (0.5, 1, 2, 4))
+        yield "object_noise", {0: None} | {level: level / 1000 for level in noises}

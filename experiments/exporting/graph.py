@@ -47,12 +47,13 @@ def _samples(controller: Controller) -> dict[str, Floats]:
     q, goal = arm.random_poses(_SAMPLES), arm.random_poses(_SAMPLES, seed=1)
     qd = np.random.default_rng(2).uniform(-1, 1, q.shape) * controller.task.velocity_scale
     target = np.hstack([arm.forward_kinematics(goal), arm.tip_orientation(goal)])
-    objects = np.repeat(target[:, None], len(controller.task.scene.objects), axis=1)
+    objects = np.repeat(np.roll(target, 1, axis=0)[:, None], len(controller.task.scene.objects), axis=1)
     return measure(arm, q, qd, objects, np.zeros_like(objects[..., :3]))._asdict() | {
         "joint_goal": goal,
         "joint_goal_speed": np.zeros_like(q),
         "target": target[:, : controller.task.target_size],
         "link_pose": arm.body_poses(q)[:, 1],
+        "tip_rotation": arm.tip_rotation(q),
         "memory": controller.first_memory(q),
     }
 
@@ -81,3 +82,6 @@ class _ArmOfTheUser:
 
     def body_poses(self, q: Traced) -> _Parts:
         return _Parts([(1, self._inputs["link_pose"])])
+
+    def tip_rotation(self, q: Traced) -> Traced:
+        return self._inputs["tip_rotation"]

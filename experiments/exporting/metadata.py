@@ -7,6 +7,7 @@ from typing import Any
 import onnx
 
 from reacharm.envs.controller import Controller
+from reacharm.envs.controls import Tip
 
 MEANINGS = {
     "q": "Joint positions.",
@@ -15,14 +16,20 @@ MEANINGS = {
     "tip_velocity": "Its velocity, in the frame of base_link.",
     "joint_goal": "The joint positions to go to, from inverse kinematics of the target.",
     "joint_goal_speed": "The joint goal's change since the last step, over period, within ± cruising_speed.",
-    "target": "The point to reach, in the frame of base_link.",
+    "target": "The point that the tip, or the first object, must come to, in the frame of base_link.",
     "link_pose": "The pose of first_link in the frame of base_link, as a homogeneous matrix.",
-    "objects": "Each object's position and quaternion x, y, z, w, in the frame of base_link.",
+    "tip_rotation": "The rotation matrix of tip_link in the frame of base_link. Its columns are the axes.",
+    "objects": "Each object's centre and quaternion x, y, z, w, in the frame of base_link. The first is moved.",
     "object_velocity": "Each object's change of position since the last step, over period.",
     "memory": "The last step's next_memory. At first, zeros; under position control, q and then zeros.",
     "torque": "Joint torques within ± effort, to hold for one period.",
     "acceleration": "The mean joint accelerations wanted over one period, to be turned into torques.",
     "joint_targets": "Positions for the servos, to hold for one period.",
+    "tip_command": "The parts in tip_control.parts, in the frame of base_link. Aim the tip at tip + lead × "
+    "velocity, within tip_control.box and with all of the hand above tip_control.lowest. Aim its yaw at yaw + "
+    "lead × yaw_rate, within ± tabletop.turn. Yaw is the turn of tip_link's y axis about the vertical from the "
+    "y axis of base_link, the nearest to 0 at tabletop.home. Inverse kinematics from q, with tip_link's z axis "
+    "down, gives the servos' targets. gripper_target is the last joint's.",
     "next_memory": "The next step's memory.",
 }
 _ALONG_A_ROUTE = "The next corner of your route round the obstacles, and at last the goal itself."
@@ -63,7 +70,23 @@ def describe(model: onnx.ModelProto, controller: Controller, agent_name: str, su
     options = {"servo_stiffness", "servo_damping", "angle_tolerance", "target_speed", "obstacles", "vary"}
     options |= {"max_speed", "max_acceleration"}
     facts |= task.model_dump(mode="json", include=options, exclude_defaults=True)
+    facts |= _table_facts(controller)
     for port in (*graph.input, *graph.output):
         port.doc_string = meanings[port.name]
     model.producer_name, model.producer_version = "reacharm", version("reacharm")
     onnx.helper.set_model_props(model, {name: json.dumps(value) for name, value in facts.items()})
+
+
+def _table_facts(controller: Controller) -> dict[str, Any]:
+    task, control = controller.task, controller.control
+    facts: dict[str, Any] = {}
+    if task.scene.objects:
+        facts["objects"] = [
+            {"size": thing.size, "mass": thing.mass, "friction": thing.friction}
+            for thing in task.scene.objects
+        ]
+    if table := task.scales.tabletop:
+        facts["tabletop"] = table.model_dump(mode="json")
+    if isinstance(control, Tip):
+        facts["tip_control"] = control.describe()
+    return facts

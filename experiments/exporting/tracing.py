@@ -1,6 +1,6 @@
 """An array that notes each NumPy call made on it as an ONNX operator. It knows nothing of arms."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,17 +18,26 @@ _OPERATORS = {
     "add": "Add",
     "divide": "Div",
     "exp": "Exp",
+    "log": "Log",
     "matmul": "MatMul",
     "maximum": "Max",
     "minimum": "Min",
     "multiply": "Mul",
     "negative": "Neg",
+    "power": "Pow",
     "rint": "Round",
     "sign": "Sign",
     "sin": "Sin",
     "sqrt": "Sqrt",
     "subtract": "Sub",
     "tanh": "Tanh",
+}
+_COMPOSED: dict[str, Callable[..., Any]] = {
+    "cos": lambda angle: np.sin(angle + np.pi / 2),  # older onnxruntimes have a float64 Sin, but no Cos
+    "hypot": lambda x, y: np.sqrt(x * x + y * y),
+    "log1p": lambda value: np.log(1 + value),
+    "square": lambda value: value * value,
+    "vecdot": lambda first, second: (first * second).sum(-1),
 }
 
 
@@ -45,15 +54,15 @@ class Traced(NDArrayOperatorsMixin):
         self.sample, self.operator, self.operands, self.attributes = sample, operator, operands, attributes
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
-        if ufunc.__name__ not in (*_OPERATORS, "cos") or method != "__call__" or options:
+        if ufunc.__name__ not in (*_OPERATORS, *_COMPOSED) or method != "__call__" or options:
             return NotImplemented
-        if ufunc is np.cos:  # older onnxruntimes have a float64 Sin, but no Cos
-            return np.sin(self + np.pi / 2)
+        if ufunc.__name__ in _COMPOSED:
+            return _COMPOSED[ufunc.__name__](*operands)
         sample = ufunc(*map(_sample, operands))
         return Traced(sample, _OPERATORS[ufunc.__name__], [_cast(each, sample.dtype) for each in operands])
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: dict[str, Any]) -> Any:
-        known: dict[Any, Any] = {np.concatenate: _concatenate, np.stack: _stack}
+        known: dict[Any, Any] = {np.concatenate: _concatenate, np.stack: _stack, np.clip: Traced.clip}
         return known[function](*arguments, **options) if function in known else NotImplemented
 
     def __array__(self, *_: Any, **__: Any) -> Array:
@@ -88,6 +97,10 @@ class Traced(NDArrayOperatorsMixin):
         if self.sample.dtype == dtype:
             return self
         return Traced(self.sample.astype(dtype), "Cast", [self], to=_element_type(dtype))
+
+    def clip(self, low: Any = None, high: Any = None) -> Any:
+        raised = self if low is None else np.maximum(self, low)
+        return raised if high is None else np.minimum(raised, high)
 
     def reshape(self, *shape: int) -> Traced:
         """Give -1 for the batch."""

@@ -27,6 +27,8 @@ def _likely_cause(plan: Plan, result: Mapping[str, Any], rows: Sequence[Mapping[
     errors = [row["median_error_m"] for row in rows]
     halfway = errors[len(errors) // 2]
     tuned = sorted(agent.known(dict.fromkeys(plan.changed)).keys() - {"name"})
+    at_table, failures = task.object is not None, result.get("failures") or {"": 0}
+    commonest = max(failures, key=lambda cause: failures[cause])
     # The first that holds.
     causes = {
         f"it ended after {steps:,} steps, before learning starts at warmup_steps": (
@@ -35,18 +37,26 @@ def _likely_cause(plan: Plan, result: Mapping[str, Any], rows: Sequence[Mapping[
         f"it had only {steps:,} steps, where this task usually gets {usual:,}": 0 < steps < usual / 2,
         "it was still improving when it ended, so give it more steps": errors[-1] < 0.7 * halfway,
         "it comes within 5 cm but not within the tolerance, so give it more steps or a wider tolerance": (
-            result["success_rate_5cm"] >= USABLE_SUCCESS
+            not at_table and result["success_rate_5cm"] >= USABLE_SUCCESS
         ),
         f"your own {', '.join(tuned)}; try the defaults": tuned,
         f"the reward {task.reward}; try dense": task.reward != "dense",
+        f"control {task.control} is far harder at a table; try control tip": at_table
+        and task.control != "tip",
         "raw torques are hard to learn on this many joints; try control computed-torque": (
             task.control == "torque" and plan.arm.joint_count > 3
         ),
-        "the task is much harder with no guidance; try guidance ik": task.guidance == "none",
+        "the task is much harder with no guidance; try guidance ik": (
+            task.guidance == "none" and "guidance" in plan.definition.task.options
+        ),
         "the domain randomisation is too wide; try narrower ranges": task.vary,
         f"the arm touches something in {result['contact_rate']:.0%} of episodes; see reacharm inspect": (
             result["contact_rate"] >= USABLE_SUCCESS
         ),
     }
     otherwise = "the arm is too weak or slow for the time limit; see reacharm inspect"
+    if at_table:
+        otherwise = (
+            f"most often it {commonest}; if --agent classical fails too, the arm or object is at fault"
+        )
     return next(filter(causes.get, causes), otherwise)
