@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from reacharm.common.arrays import Flags, Floats
 from reacharm.common.errors import InputError
 from reacharm.robot.arm import Arm
+from reacharm.robot.tabletop import Tabletop
 
 _MOST_TURNS = 1e5
 _MOST_OVERSPEED = 15  # an impact can fling a light wrist to a dozen times its limit
@@ -87,3 +88,17 @@ def checked_objects(values: Any, count: int) -> Floats:
         values = [values]
     poses = finite_array("objects", values, (count, 7))
     return np.array([checked_target(pose, 7, "object") for pose in poses]).reshape(count, 7)
+
+
+def check_over_table(name: str, point: Floats, table: Tabletop, reach: float) -> None:
+    """Refuse a point (3,) that is beside or under the table, or far above it."""
+    (low_x, low_y), (high_x, high_y) = table.edges
+    x, y, z = point.tolist()
+    if low_x <= x <= high_x and low_y <= y <= high_y and table.height <= z <= table.height + 2 * reach:
+        return
+    is_far = max(abs(x), abs(y), abs(z)) > 5 * reach
+    advice = "Is it in millimetres? Give metres" if is_far else "Give it"
+    raise InputError(
+        f"The {name} at {x:.4g} {y:.4g} {z:.4g} is off the table, which spans x {low_x:g} to {high_x:g} and "
+        f"y {low_y:g} to {high_y:g} at a height of {table.height:g}. {advice} in the frame of the arm's base."
+    )

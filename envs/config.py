@@ -8,6 +8,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, mo
 from reacharm.common.settings import Settings
 from reacharm.envs.obstacles import Obstacles
 from reacharm.envs.randomization import Vary
+from reacharm.robot.objects import SHAPES
 from reacharm.robot.tabletop import Tabletop
 
 Point = tuple[float, float, float]
@@ -118,6 +119,10 @@ class TaskConfig(Settings):
     def size(self) -> float:
         """The object's least width, across which it is gripped."""
         return min((self.object_size or ())[:2])
+
+    @property
+    def has_mesh(self) -> bool:
+        return self.object not in (None, *SHAPES)
 
     @property
     def step_limit(self) -> int:

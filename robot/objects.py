@@ -1,12 +1,14 @@
 """Things to push and pick: a cube, a box, a cylinder or a user's mesh."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from reacharm.common.errors import InputError
 from reacharm.robot.description import Shape
+from reacharm.robot.loading import open_object
 from reacharm.robot.loading.geometry import solid
 from reacharm.robot.scene import DENSITY, RigidObject
 
@@ -38,6 +40,18 @@ def make_object(
     return RigidObject(
         tuple(shapes), (x, y, z), DENSITY * solid(shapes)[0] if mass is None else mass, friction
     )
+
+
+def saved_object(
+    folder: Path, size: Sequence[float] | None, mass: float | None, friction: float | None
+) -> RigidObject:
+    """The one that a run keeps. Its mass and friction can be changed, but not its size."""
+    thing = open_object(folder)
+    if size and not np.isclose(np.divide(thing.size, size).max(), 1):
+        raise InputError(
+            f"The object in {folder} is prepared already, so it needs the object_size {max(thing.size):g}."
+        )
+    return replace(thing, mass=mass or thing.mass, friction=thing.friction if friction is None else friction)
 
 
 def _fitted_mesh(

@@ -1,8 +1,11 @@
 """Push an object to a point of the table, with the gripper shut."""
 
+from typing import Any
+
 import numpy as np
 
 from reacharm.common.arrays import Floats
+from reacharm.common.errors import InputError
 from reacharm.envs.measurement import Measurement, Snapshot
 from reacharm.envs.rewards import Outcome, length_of
 from reacharm.envs.tasks.features import object_axes, yaw_features
@@ -14,6 +17,14 @@ from reacharm.envs.tasks.task import Blocks
 class Push(TabletopTask):
     recipe, gripper, seconds = "push", "shut", 8.0
     script = Pushing
+
+    def checked_target(self, values: Any) -> Floats:
+        target = super().checked_target(values)
+        if abs(target[2] - self.resting_height) > 0.4 * self.object_height:
+            raise InputError(
+                f"A pushed object's centre stays at z = {self.resting_height:g}, but the target's is {target[2]:g}."
+            )
+        return target
 
     def heading(self, now: Measurement, goal: Floats) -> Floats:
         """From the object to its goal; or along x, if it is exactly there."""

@@ -1,5 +1,7 @@
 """Put an object on top of a second one, wherever that now is, and let go of both."""
 
+from typing import Any
+
 import numpy as np
 
 from reacharm.common.arrays import Flags, Floats
@@ -19,6 +21,10 @@ class Stack(Pick):
 
     def sample_target(self, random: np.random.Generator, place: Floats, objects: Floats) -> Floats:
         return np.asarray(objects[1, :3] + (0, 0, self.object_height))
+
+    def checked_target(self, values: Any) -> Floats:
+        """The lower object says where the target is, so any value will do, or None."""
+        return np.zeros(3)
 
     def target(self, step: Snapshot, goal: Floats) -> Floats:
         rise = self.object_height * step.object_scales.mean(axis=1, keepdims=True)

@@ -12,6 +12,7 @@ import numpy as np
 
 from reacharm.common.arrays import Flags, Floats
 from reacharm.common.errors import InputError
+from reacharm.envs.checks import check_over_table
 from reacharm.envs.config import TaskConfig
 from reacharm.envs.measurement import Measurement
 from reacharm.envs.rewards import Outcome, length_of, nearness
@@ -20,15 +21,15 @@ from reacharm.envs.tasks.features import at_scales, object_axes, yaw_features
 from reacharm.envs.tasks.task import TRIES, Blocks, Episode, Task
 from reacharm.envs.trajectories import Trajectories
 from reacharm.robot.arm import Arm
-from reacharm.robot.loading import open_object
-from reacharm.robot.objects import SHAPES, make_object
+from reacharm.robot.objects import make_object, saved_object
 from reacharm.robot.scene import Scene
-from reacharm.robot.simulator.contact import servo_gains
+from reacharm.robot.simulator.contact import ContactSimulator, servo_gains
 from reacharm.robot.tabletop import fit_tabletop, usual_object_size
 from reacharm.robot.tool import Tool
 
 COLORS = ((0.93, 0.25, 0.22, 1.0), (0.2, 0.5, 0.92, 1.0))
 CONTACT_PENALTY, MOTION_PENALTY = 0.5, 0.02
+MOST_TILT = math.radians(70)
 BRISK_CROSSING = 0.6
 """An arm whose tip takes more seconds than this to cross the region gets more time, in proportion."""
 
@@ -74,8 +75,8 @@ class TabletopTask(Task):
 
     def make_scene(self) -> Scene:
         config, shape = self.config, str(self.config.object)
-        if shape not in SHAPES and Path(shape).is_dir():  # a run, which keeps its mesh
-            thing = open_object(Path(shape))
+        if config.has_mesh and Path(shape).is_dir():  # a run, which keeps its mesh
+            thing = saved_object(Path(shape), config.object_size, config.object_mass, config.object_friction)
         else:
             sides = config.object_size or ()
             if shape == "box" and len(sides) == 1:
@@ -114,6 +115,35 @@ class TabletopTask(Task):
         shift = self.table.side * random.uniform(-0.5, 0.5, 3) * (1, 1, 0)
         q = tool.joint_targets(home, self.arm.forward_kinematics(home) + shift, tool.yaw(home))
         return np.asarray((home if self.simulator.collides(q) else q)[0])
+
+    def checked_target(self, values: Any) -> Floats:
+        check_over_table("target", target := super().checked_target(values), self.table, self.arm.reach)
+        return target
+
+    def checked_objects(self, values: Any) -> Floats:
+        for pose in (poses := super().checked_objects(values)):
+            check_over_table("object", pose[:3], self.table, self.arm.reach)
+        return poses
+
+    def warm_up(self) -> None:
+        self._checker = ContactSimulator(self.arm, Scene(table=self.table.table), self.config.period)
+        self.check_clear(self.tool.home)
+
+    def check_clear(self, q: Floats) -> None:
+        if pairs := self._checker.touching_pairs(q):
+            raise InputError("At this q, {} touches {}; move the arm clear first.".format(*min(pairs)))
+        tip, tilt = self.arm.forward_kinematics(q), math.acos(np.clip(-self.arm.tip_rotation(q)[2, 2], -1, 1))
+        away = abs(tip - (*self.table.center, self.table.height + self.table.side / 2)).max()
+        if (
+            away > self.table.side + 2 * self.size
+            or tip[2] < self.table.height - self.size
+            or tilt > MOST_TILT
+        ):
+            place, home = (" ".join(f"{value:.3f}" for value in values) for values in (tip, self.tool.home))
+            raise InputError(
+                f"At this q the tip is at {place} and {math.degrees(tilt):.0f}° from pointing down, far from "
+                f"where the policy works. Move the arm over the region first, such as to q = {home}."
+            )
 
     def achieved(self, now: Measurement) -> tuple[Floats, Floats]:
         return now.objects[:, 0, :3], now.object_velocity[:, 0]

@@ -118,9 +118,15 @@ class Task:
         q, target, objects = (np.asarray(part, float) for part in episode)
         return Episode(
             self.checked_start("option q", given["q"]) if "q" in given else q,
-            checked_target(given["target"], self.target_size) if "target" in given else target,
-            checked_objects(given["objects"], len(objects)) if "objects" in given else objects,
+            self.checked_target(given["target"]) if "target" in given else target,
+            self.checked_objects(given["objects"]) if "objects" in given else objects,
         )
+
+    def checked_target(self, values: Any) -> Floats:
+        return checked_target(values, self.target_size)
+
+    def checked_objects(self, values: Any) -> Floats:
+        return checked_objects(values, len(self.scene.objects))
 
     def checked_start(self, name: str, values: Any) -> Floats:
         q = within_limits(name, values, self.arm)

@@ -24,10 +24,15 @@ def scored_task(plan: Plan, run: Path | None = None) -> dict[str, Any]:
         notes = json.loads((run / NOTES_FILE).read_bytes())
         del notes["repairs"]  # they may name the folder that the arm came from
         checksum = hashlib.sha256((run / URDF_FILE).read_bytes() + json.dumps(notes).encode()).hexdigest()
+    task = plan.config.task.model_dump(mode="json", exclude=_TRAINING_ONLY)
+    if plan.config.task.has_mesh:  # wherever its file was
+        meshes = (shape.mesh for shape in plan.definition.controller().task.scene.objects[0].shapes)
+        contents = b"".join(mesh.read_bytes() for mesh in meshes if mesh)
+        task["object"] = f"the mesh {hashlib.sha256(contents).hexdigest()[:12]}"
     return {
         "arm": plan.arm.description.name,
         "arm_checksum": checksum[:12],
-        **plan.config.task.model_dump(mode="json", exclude=_TRAINING_ONLY),
+        **task,
         "evaluation_episodes": plan.config.run.evaluation_episodes,
     }
 

@@ -19,17 +19,20 @@ MEANINGS = {
     "target": "The point that the tip, or the first object, must come to, in the frame of base_link.",
     "link_pose": "The pose of first_link in the frame of base_link, as a homogeneous matrix.",
     "tip_rotation": "The rotation matrix of tip_link in the frame of base_link. Its columns are the axes.",
-    "objects": "Each object's centre and quaternion x, y, z, w, in the frame of base_link. The first is moved.",
+    "objects": "Each object's centre and quaternion x, y, z, w, in base_link's frame. The first is moved.",
     "object_velocity": "Each object's change of position since the last step, over period.",
     "memory": "The last step's next_memory. At first, zeros; under position control, q and then zeros.",
     "torque": "Joint torques within ± effort, to hold for one period.",
     "acceleration": "The mean joint accelerations wanted over one period, to be turned into torques.",
     "joint_targets": "Positions for the servos, to hold for one period.",
-    "tip_command": "The parts in tip_control.parts, in the frame of base_link. Aim the tip at tip + lead × "
-    "velocity, within tip_control.box and with all of the hand above tip_control.lowest. Aim its yaw at yaw + "
-    "lead × yaw_rate, within ± tabletop.turn. Yaw is the turn of tip_link's y axis about the vertical from the "
-    "y axis of base_link, the nearest to 0 at tabletop.home. Inverse kinematics from q, with tip_link's z axis "
-    "down, gives the servos' targets. gripper_target is the last joint's.",
+    "tip_command": (
+        "The parts in tip_control.parts, in the frame of base_link. Aim the tip at tip + lead × velocity, "
+        "within tip_control.box and with all of the hand above tip_control.lowest. Aim its yaw at yaw + "
+        "lead × yaw_rate, within ± tabletop.turn. Yaw is the turn about the vertical from base_link's y "
+        "axis to that end of tip_link's y axis which is nearer to it at tabletop.home. Inverse kinematics "
+        "from q, with tip_link's z axis down, gives the servos' targets. gripper_target is the last "
+        "joint's."
+    ),
     "next_memory": "The next step's memory.",
 }
 _ALONG_A_ROUTE = "The next corner of your route round the obstacles, and at last the goal itself."

@@ -11,6 +11,7 @@ from reacharm.common.errors import InputError, unknown_name
 from reacharm.experiments.runs.config import SECTIONS, Tables, merge, same
 from reacharm.experiments.runs.own_code import KINDS
 from reacharm.robot.config import ArmConfig
+from reacharm.robot.objects import SHAPES
 
 MAX_BYTES = 1_000_000
 _RECIPE_KEYS = ("when", "priority", "steps_factor")
@@ -19,6 +20,7 @@ _MAY_BE_NONE = ("max_value", "max_jitter")
 # The settings that others are derived from.
 _GROUNDS = ["preset", "agent", "env", *ArmConfig.model_fields, "control", "guidance", "reward", "goal"]
 _GROUNDS += ["obstacles", "task", "rate", "randomize", "vary", "servo_stiffness"]
+_GROUNDS += ["object", "object_size"]
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -48,6 +50,9 @@ def read_config_file(path: Path) -> Tables:
             raise InputError(f"{path}: {unknown_name('section', name, SECTIONS)}")
     if isinstance(urdf := tables.get("arm", {}).get("urdf"), str) and _beside(path, urdf).is_file():
         tables["arm"]["urdf"] = str(_beside(path, urdf))
+    if isinstance(mesh := tables.get("task", {}).get("object"), str) and mesh not in SHAPES:
+        # A run's is anyone's, so it names no file but its own.
+        tables["task"]["object"] = str(path.parent if "record" in tables else _beside(path, mesh))
     return tables
 
 
@@ -97,4 +102,4 @@ def by_flag(tables: Tables) -> dict[str, Any]:
 
 def _beside(config: Path, name: str) -> Path:
     # Every system understands forward slashes, so a config from Windows works anywhere.
-    return config.parent / name.replace("\\", "/")
+    return config.parent / Path(name.replace("\\", "/")).expanduser()

@@ -22,8 +22,8 @@ from reacharm.experiments.runs.old_runs import with_missing_settings
 from reacharm.experiments.runs.own_code import OwnCode
 from reacharm.experiments.runs.plan import Plan, agent_model
 from reacharm.robot.config import ArmConfig
-from reacharm.robot.loading import open_arm, save_arm
-from reacharm.robot.loading.storage import MESH_FOLDER, NOTES_FILE, URDF_FILE
+from reacharm.robot.loading import open_arm, save_arm, save_object
+from reacharm.robot.loading.storage import MESH_FOLDER, NOTES_FILE, OBJECT_FILE, URDF_FILE
 
 FORMAT = 2
 """Raise this, and migrate older runs in `open_run`, when the files or the observation's layout change."""
@@ -68,7 +68,7 @@ def discard_if_untrained(folder: Path) -> None:
         for name in (MESH_FOLDER, "tensorboard"):
             shutil.rmtree(folder / name, ignore_errors=True)
         with suppress(OSError):
-            for name in (URDF_FILE, NOTES_FILE, _PENDING, _LOCK):
+            for name in (URDF_FILE, NOTES_FILE, OBJECT_FILE, _PENDING, _LOCK):
                 (folder / name).unlink(missing_ok=True)
             folder.rmdir()
 
@@ -111,7 +111,9 @@ def open_run(folder: Path, own: OwnCode) -> Plan:
         if run.env is None:
             task = TaskConfig.parse(tables["task"] | {"scales": tables["record"]["scales"]}, "task")
             config = Config(ArmConfig.parse(tables["arm"], "arm"), task, agent, run)
-    return Plan(config, open_arm(folder), own, folder) if config.arm else Plan(config, None, own)
+    if config.arm is None:
+        return Plan(config, None, own)
+    return Plan(config, open_arm(folder), own, folder, object_folder=folder.resolve())
 
 
 def write_metrics(folder: Path, rows: Sequence[Mapping[str, float]]) -> None:
@@ -171,6 +173,8 @@ def _claim_new_folder(plan: Plan) -> Path:
 def copy_arm(plan: Plan, folder: Path) -> None:
     if plan.arm is not None:
         save_arm(plan.arm, folder)
+    if plan.config.task is not None and plan.config.task.has_mesh:
+        save_object(plan.definition.controller().task.scene.objects[0], folder)
     if plan.arm_folder is not None:  # writing an arm anew rounds its angles
         for name in (URDF_FILE, NOTES_FILE):
             shutil.copyfile(plan.arm_folder / name, folder / name)
@@ -180,7 +184,14 @@ def _require_empty(folder: Path) -> None:
     """What a kill left of a run that was being made does not count."""
     ours = {_LOCK}
     if (folder / _PENDING).is_file():
-        ours |= {_PENDING, URDF_FILE, NOTES_FILE, MESH_FOLDER, *(d.name for d in drafts(folder / _PENDING))}
+        ours |= {
+            _PENDING,
+            URDF_FILE,
+            NOTES_FILE,
+            OBJECT_FILE,
+            MESH_FOLDER,
+            *(d.name for d in drafts(folder / _PENDING)),
+        }
     if folder.exists() and (not folder.is_dir() or any(entry.name not in ours for entry in folder.iterdir())):
         hint = f", or continue it with --resume {folder}" if (folder / CONFIG).exists() else ""
         raise InputError(f"{folder} already exists and is not empty. Choose another --out{hint}.")

@@ -41,13 +41,17 @@ class Plan:
     """The settings of [agent] and [run] that the user moved from what they would have been."""
     recipes: tuple[str, ...] = ()
     """The names of those that a new run's settings came from."""
+    object_folder: Path | None = None
+    """The run whose copy of the object's mesh is used, if any."""
 
     @property
     def definition(self) -> Definition:
         """What its envs are made from. Only a run on an arm has one."""
         assert self.arm is not None and self.config.task is not None
-        kind = find_task(self.config.task, self.own.task)
-        return Definition(self.arm, kind.fit(self.config.task, self.arm), kind, self.own.reward)
+        kind, task = find_task(self.config.task, self.own.task), self.config.task
+        if self.object_folder and task.has_mesh:
+            task = task.model_copy(update={"object": str(self.object_folder)})
+        return Definition(self.arm, kind.fit(task, self.arm), kind, self.own.reward)
 
     def with_run(self, **values: Any) -> Plan:
         """The plan with these values in `[run]`."""
