@@ -14,6 +14,7 @@ from reacharm.envs.tasks import Task, find_task
 from reacharm.robot.arm import Arm
 from reacharm.robot.config import ArmConfig
 from reacharm.robot.loading import load_arm, open_arm
+from reacharm.robot.loading.pipeline import gripper_mode
 from reacharm.robot.loading.storage import NOTES_FILE
 
 
@@ -44,8 +45,11 @@ def define(arm: Arm | dict[str, Any], config: TaskConfig, task: object = None) -
         arm = (
             open_arm(folder) if (folder := run_named_by(settings)) else load_arm(settings, kind.gripper, size)
         )
-    if arm.grasps != (kind.gripper == "driven"):
-        raise InputError(f"For the task {config.name}, load the arm with gripper={kind.gripper!r}.")
+    if (mode := gripper_mode(arm)) != kind.gripper:
+        raise InputError(
+            f"This arm was prepared with its gripper {mode}, and the task {config.name} needs it {kind.gripper}. "
+            f"Give its URDF, or load it with gripper={kind.gripper!r}."
+        )
     check_can_hold(config := kind.fit(config, slowed(arm, config)), arm)
     return Definition(arm, config, kind)
 

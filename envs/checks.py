@@ -98,7 +98,8 @@ def check_over_table(name: str, point: Floats, table: Tabletop, reach: float) ->
         return
     is_far = max(abs(x), abs(y), abs(z)) > 5 * reach
     advice = "Is it in millimetres? Give metres" if is_far else "Give it"
+    height = round(table.height, 3) + 0.0
     raise InputError(
         f"The {name} at {x:.4g} {y:.4g} {z:.4g} is off the table, which spans x {low_x:g} to {high_x:g} and "
-        f"y {low_y:g} to {high_y:g} at a height of {table.height:g}. {advice} in the frame of the arm's base."
+        f"y {low_y:g} to {high_y:g} at a height of {height:g}. {advice} in the frame of the arm's base."
     )

@@ -66,6 +66,9 @@ class Controller:
         done = np.zeros((count, self.control.action_size)), np.zeros_like(now.q), np.zeros(count, bool)
         return Snapshot(now, *done, untouched, untouched, np.ones(untouched.shape), self.first_memory(now.q))
 
+    def observe_in_base_frame(self, now: Measurement, goal: Floats, memory: Floats) -> Array:
+        return _joined(self._blocks(now, goal, memory))
+
     def observe(self, now: Measurement, goal: Floats, memory: Floats) -> Array:
         """Observations (arms, size), float32."""
         blocks = self._blocks(now, goal, memory)

@@ -1,5 +1,6 @@
 """`load_policy`: a trained run as a controller for any simulator or a real arm."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,12 @@ from reacharm.agents.parts.goal_env import GoalSpace
 from reacharm.common.arrays import Array, Floats
 from reacharm.common.errors import InputError
 from reacharm.envs.checks import (
-    checked_objects,
-    checked_target,
     finite_array,
     plausible_speeds,
     within_limits,
 )
 from reacharm.envs.controller import Controller, turned
+from reacharm.envs.goal_observation import GoalObserver
 from reacharm.envs.measurement import Measurement, measure
 from reacharm.envs.plant import final_speed_share
 from reacharm.experiments.problems.gymnasium_envs import make_env
@@ -68,7 +68,7 @@ class ArmPolicy:
         """Find the route from q to a new target now, so that the calls that follow it are all quick."""
         q = within_limits("q", q, self.arm, _SLACK)
         self._task.check_clear(q)
-        self._task.plan(0, q, checked_target(target, self._task.target_size))
+        self._task.plan(0, q, self._task.checked_target(target))
         self._planned, self._planned_from = True, q
 
     def torque(
@@ -87,11 +87,16 @@ class ArmPolicy:
         return self._command(q, qd, target, objects)
 
     def joint_targets(
-        self, q: ArrayLike, qd: ArrayLike | None, target: ArrayLike, objects: ArrayLike | None = None
+        self,
+        q: ArrayLike,
+        qd: ArrayLike | None,
+        target: ArrayLike | None = None,
+        objects: ArrayLike | None = None,
     ) -> Floats:
         """Positions (joints,) for the servos, from the same arguments as `torque`.
 
         If the servos report no speeds, give None for `qd`. They then follow from the last call's q.
+        A task that sets its own target, as stack does, needs none.
         """
         if not self._controller.control.has_servos:
             raise InputError(
@@ -99,23 +104,30 @@ class ArmPolicy:
             )
         return self._command(q, qd, target, objects)
 
-    def act(self, observations: Array) -> Array:
-        """Actions (envs, size) for a batch of observations from the env, in its default frame."""
+    def act(self, observations: Array | Mapping[str, Array]) -> Array:
+        """Actions (envs, size) for a batch of observations from the env, in its default frame.
+
+        In a task with objects, they may also be the dictionary of batches that its goal env gives.
+        """
+        if isinstance(observations, Mapping):
+            observations = GoalObserver(self._controller).without_dictionary(observations)
         if not (controller := self._controller).turns:
             return self._policy.act(observations)
         actions = self._policy.act(controller.to_task_frame(observations))
         return turned(actions, observations[:, controller.layout["heading"]]).astype(actions.dtype)
 
     def _command(
-        self, q: ArrayLike, qd: ArrayLike | None, target: ArrayLike, objects: ArrayLike | None
+        self, q: ArrayLike, qd: ArrayLike | None, target: ArrayLike | None, objects: ArrayLike | None
     ) -> Floats:
         q = within_limits("q", q, self.arm, _SLACK)
         qd = self._speeds_from(q) if qd is None else plausible_speeds("qd", qd, self.arm)
-        target = checked_target(target, self._task.target_size)
-        poses = checked_objects(objects, len(self._task.scene.objects))[None]
+        target = self._task.checked_target(target)
+        poses = self._task.checked_objects(objects)[None]
         if not self._planned or self._has_left_the_start(q):
             self.plan(q, target)
         else:
+            if not self._controller.control.moves_joints:  # its inverse kinematics holds only near home
+                self._task.check_clear(q)
             self._task.retarget(0, q, target)
         velocity = (poses - (poses if self._objects is None else self._objects))[..., :3] / self.period
         self._planned_from, self._q, self._objects = None, q, poses

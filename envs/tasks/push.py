@@ -22,7 +22,7 @@ class Push(TabletopTask):
         target = super().checked_target(values)
         if abs(target[2] - self.resting_height) > 0.4 * self.object_height:
             raise InputError(
-                f"A pushed object's centre stays at z = {self.resting_height:g}, but the target's is {target[2]:g}."
+                f"A pushed object's centre stays at z = {self.resting_height:.3f}, and not {target[2]:g}."
             )
         return target
 

@@ -56,7 +56,7 @@ def train(
     folder = runs.create_run(plan, out)
     try:
         # On the arm as saved, which is what a resume will read: saving rounds its angles.
-        plan = replace(plan, arm=plan.arm and open_arm(folder))
+        plan = replace(plan, arm=plan.arm and open_arm(folder), object_folder=folder.resolve())
         with runs.sole_writer(folder):
             return _run(folder, plan, quiet, started)
     except Exception:

@@ -15,7 +15,6 @@ from reacharm.agents.agent import Policy
 from reacharm.common.arrays import Array, Floats
 from reacharm.common.errors import InputError
 from reacharm.common.files import check_output
-from reacharm.envs.checks import checked_target
 from reacharm.envs.planning.guide import JUMP
 from reacharm.envs.tasks import Track
 from reacharm.envs.trajectories import HOLD_SECONDS, Trajectories
@@ -79,7 +78,11 @@ def record(run: Any, **options: Any) -> Path:
         if asked.path is not None:
             played = _follow(problem, runner.agent, points)
         elif asked.target:
-            targets = np.array([checked_target(each, problem.task.target_size) for each in asked.target])
+            if "target" not in problem.task.reset_options:
+                raise InputError(
+                    f"The task {problem.task.config.name} sets its own target, so leave out --target."
+                )
+            targets = np.array([problem.task.checked_target(each) for each in asked.target])
             played = _tour(problem, runner.agent, targets[np.arange(episodes) % len(targets)])
         else:
             played = problem.trajectories(runner.agent, episodes)
@@ -88,12 +91,12 @@ def record(run: Any, **options: Any) -> Path:
 
 
 def _tour(problem: ArmProblem, policy: Policy, targets: Array) -> Trajectories:
-    """An episode for each target, which starts where the one before ended."""
+    """An episode for each target, which starts where the one before ended if there are no objects."""
     legs: list[Trajectories] = []
     for target in targets:
-        start = {"q": legs[-1].q[:, -1], "qd": legs[-1].qd[:, -1]} if legs else {}
-        if legs and legs[-1].objects is not None:
-            start["objects"] = legs[-1].objects[:, -1]
+        # A reset cannot put an object back into a grip, so with objects each begins anew.
+        goes_on = legs and legs[-1].objects is None
+        start = {"q": legs[-1].q[:, -1], "qd": legs[-1].qd[:, -1]} if goes_on else {}
         legs.append(problem.trajectories(policy, 1, start | {"target": target[None]}))
     return Trajectories.join(legs)
 

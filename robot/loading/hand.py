@@ -27,6 +27,7 @@ ROOMY = 1.4
 FIRM_GRIP = 10.0
 """A finger presses with at most this many times the usual cube's weight. Files often say 1000, or 0."""
 QUICKEST_STROKE = 0.2  # s
+PUSH_POINT = "push_point"
 NO_GRIPPER = (
     "it has no gripper, so it can reach and push but not pick or stack. "
     "If it has one, name the joint that drives it with --gripper-joint."
@@ -111,7 +112,7 @@ def fit_hand(
         hold(robot, loose[robot.gripper.joint], robot.gripper.closed)
     if config.grasp_point is not None:
         pose[:, 3] = hand.arm.bodies.placements[robot.tip][1] @ (*config.grasp_point, 1.0)
-    add_tip(robot, "grasp_point" if driven else "push_point", hand.body, pose)
+    add_tip(robot, "grasp_point" if driven else PUSH_POINT, hand.body, pose)
 
 
 def working_force(robot: Description, object_size: float | None) -> float:

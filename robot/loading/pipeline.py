@@ -51,6 +51,13 @@ def load_arm(config: ArmConfig, gripper: GripperMode = "held", object_size: floa
         raise InputError(f"{config.urdf}: {error}") from None
 
 
+def gripper_mode(arm: Arm) -> GripperMode:
+    """The one that the arm was loaded with."""
+    if arm.grasps:
+        return "driven"
+    return "shut" if arm.description.tip.rstrip("_") == hand.PUSH_POINT else "held"
+
+
 def _prepare(config: ArmConfig, gripper: GripperMode, object_size: float | None) -> Description:
     path = SHORT_NAMES.get(config.urdf) or Path(config.urdf).expanduser()
     packages = Packages(path)
