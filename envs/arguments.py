@@ -42,16 +42,21 @@ def define(arm: Arm | dict[str, Any], config: TaskConfig, task: object = None) -
     if not isinstance(arm, Arm):
         size = config.size if config.object_size else None
         settings = ArmConfig.parse({"urdf": kind.default_arm} | arm)
-        arm = (
-            open_arm(folder) if (folder := run_named_by(settings)) else load_arm(settings, kind.gripper, size)
-        )
-    if (mode := gripper_mode(arm)) != kind.gripper:
-        raise InputError(
-            f"This arm was prepared with its gripper {mode}, and the task {config.name} needs it {kind.gripper}. "
-            f"Give its URDF, or load it with gripper={kind.gripper!r}."
-        )
+        folder = run_named_by(settings)
+        arm = _if_suited(open_arm(folder), kind) if folder else load_arm(settings, kind.gripper, size)
+    else:
+        arm = _if_suited(arm, kind)
     check_can_hold(config := kind.fit(config, slowed(arm, config)), arm)
     return Definition(arm, config, kind)
+
+
+def _if_suited(arm: Arm, kind: type[Task]) -> Arm:
+    if (mode := gripper_mode(arm)) != kind.gripper:
+        raise InputError(
+            f"This arm was prepared with its gripper {mode}, and this task needs it {kind.gripper}. "
+            f"Give its URDF, or load the arm with gripper={kind.gripper!r}."
+        )
+    return arm
 
 
 def run_named_by(arm: ArmConfig) -> Path | None:

@@ -55,10 +55,10 @@ class GoalObserver:
         """The observations that the plain env, in the base's frame, would give at the same moment."""
         controller, arm = self._controller, self._controller.arm
         if not (count := len(controller.task.scene.objects)) or controller.memory_size:
-            raise InputError("This run cannot act on a goal env's dictionaries. Use the plain env's observations.")
+            raise InputError("This run cannot act on a goal env's dictionaries. Use the plain env.")
         rows = len(batches["desired_goal"])
         state, goal = (
-            finite_array(key, batches[key], (rows, *self.space[key].shape or ()))
+            finite_array(key, batches[key], (rows, *(self.space[key].shape or ())))
             for key in ("observation", "desired_goal")
         )
         readings = state[:, -len(self._units) :] * self._units

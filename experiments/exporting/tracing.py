@@ -93,6 +93,11 @@ class Traced(NDArrayOperatorsMixin):
     def __iter__(self) -> Iterator[Traced]:
         return (self[index] for index in range(len(self.sample)))
 
+    @property
+    def shape(self) -> tuple[int | None, ...]:
+        """None stands for the batch, which the graph leaves free."""
+        return None, *self.sample.shape[1:]
+
     def astype(self, dtype: DTypeLike) -> Traced:
         if self.sample.dtype == dtype:
             return self
