@@ -96,6 +96,8 @@ class Agent(ABC):
         self.random = np.random.default_rng(setup.seed)
         self.td_error = math.nan
         """The mean absolute TD error of the latest update, for the log."""
+        self.losses: dict[str, float] = {}
+        """Recent values by name, such as critic_loss. Each becomes a column of training.csv."""
 
     def reset(self) -> None:  # noqa: B027 (most policies have no memory)
         """New evaluation episodes begin."""

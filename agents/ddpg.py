@@ -81,6 +81,8 @@ class DDPG(OffPolicyAgent):
 
         # 2. Raise Q through the actor. The critic's own gradient is not needed.
         loss = self.actor_loss(batch)
+        if self.updates // config.actor_delay % 8 == 1:  # now and then, for the log
+            self.losses["actor_loss"] = loss.item()
         self.actor_optimizer.zero_grad()
         loss.backward(inputs=self.actor_optimizer.parameters)  # type: ignore[no-untyped-call]
         self.actor_optimizer.step()

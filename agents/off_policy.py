@@ -76,7 +76,8 @@ class OffPolicyAgent(Agent):
             loss = functional.huber_loss(predicted, target, delta=self.config.huber_width)
         if self.updates % 16 == 1:  # now and then, as reading a number makes a GPU wait
             self.td_error = (predicted.detach() - target).abs().mean().item()
-            if not math.isfinite(loss.item()):
+            self.losses["critic_loss"] = loss.item()
+            if not math.isfinite(self.losses["critic_loss"]):
                 raise RunError(f"The TD loss diverged at update {self.updates:,}; try a lower learning_rate.")
         return loss
 

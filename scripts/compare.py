@@ -13,8 +13,9 @@ from reacharm.scripts.options import Parser, Report, report
 def main(arguments: list[str]) -> None:
     parser = Parser("compare", __doc__)
     usual = "[default: ddpg, dqn, their counterparts and classical]"
+    variant = "For a variant, add settings after commas: ddpg,n_steps=3."
     entries = {
-        "--agents": ("NAME", f"Any of {', '.join(AGENTS)}; FILE.py:CLASS; or NAME:PRESET. {usual}"),
+        "--agents": ("NAME", f"Any of {', '.join(AGENTS)}; FILE.py:CLASS; or NAME:PRESET. {variant} {usual}"),
         "--configs": ("FILE.toml", "Settings to race, each under its file's name."),
         "--runs": ("RUN", "Finished runs to rank as they are."),
     }

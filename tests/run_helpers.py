@@ -136,11 +136,14 @@ def assert_refused(outcome, *words, status=2):
 def learned(folder):
     """All of a run that must not depend on how it was carried out."""
     checkpoint = load_state(folder / "checkpoint.safetensors")
-    metrics = np.genfromtxt(folder / "metrics.csv", delimiter=",", names=True)
+    metrics, training = (
+        np.genfromtxt(folder / f"{name}.csv", delimiter=",", names=True) for name in ("metrics", "training")
+    )
     return {
         "loop": checkpoint["loop"],
         "policy": load_state(folder / "policy.safetensors"),
         "metrics": {name: metrics[name] for name in metrics.dtype.names if name != "seconds"},
+        "training": {name: training[name] for name in training.dtype.names if name != "seconds"},
         "result": (folder / "result.json").read_text(),
     }
 

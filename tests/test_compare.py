@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,7 +15,7 @@ from reacharm.agents.agent import Agent
 from reacharm.common.errors import InputError, RunError
 from reacharm.common.state import save_state
 from reacharm.experiments import compare
-from reacharm.experiments.comparison import entries, tables
+from reacharm.experiments.comparison import charts, entries, tables
 from reacharm.experiments.comparison.same_task import scored_task
 from reacharm.experiments.comparison.summary import interquartile_mean
 from reacharm.experiments.evaluation.results import write_csv
@@ -91,8 +92,11 @@ def test_results_hold_each_seeds_success_and_time(race):
 def test_the_report_stands_alone_and_names_stay_text(race):
     page = (race.out / "report.html").read_text()
     assert "<img src=x>" not in page and "&lt;img src=x&gt; &amp; 50%" in page
-    assert page.count('src="') == page.count('src="data:') == 3
-    assert all((race.out / f"{name}.pdf").read_bytes().startswith(b"%PDF") for name in ("curves", "outcomes"))
+    assert page.count('src="') == page.count('src="data:') == 4
+    assert all(
+        (race.out / f"{name}.pdf").read_bytes().startswith(b"%PDF")
+        for name in ("curves", "returns", "outcomes")
+    )
     with (race.out / "table.csv").open(newline="") as file:
         assert [row["agent"] for row in csv.DictReader(file)] == ["Limp", f"'{ODD_NAME}"]
     latex = r"{=1+\$a\_b\$ \textless{}img src=x\textgreater{} \& 50\%} & "
@@ -123,6 +127,71 @@ def test_the_caption_names_the_tasks_options():
     assert caption.endswith(
         "ik guidance · pose goal · obstacles · randomised · 1,000 episodes at 10 mm and 5°"
     )
+
+
+def test_the_report_has_returns_the_task_in_words_and_tuning_budgets(race):
+    limp, page = race.second["agents"]["Limp"], (race.out / "report.html").read_text()
+    assert limp["curves"][0]["episode_return"] == [
+        row["episode_return"] for row in read_metrics(Path(limp["runs"][0]))
+    ]
+    for words in (
+        "Reach a point and hold still",
+        "lasts 1.6 s",
+        "within 10 mm",
+        "the same 4 episodes",
+        "Not stated",
+    ):
+        assert words in page
+
+
+def test_a_curve_is_the_interquartile_mean_of_its_seeds_within_its_interval(race):
+    seeds = [{"steps": [0, 10], "seconds": [1, 2], "running_return": [0, end]} for end in (-90, 1, 2, 6, 50)]
+    results = race.second | {"agents": {"a": race.second["agents"]["Limp"] | {"training_curves": seeds}}}
+    *_, against_steps, _ = charts.returns(results).axes
+    assert against_steps.lines[0].get_ydata()[[0, -1]].tolist() == [0, 3]
+    band = against_steps.collections[0].get_paths()[0].vertices[:, 1]
+    assert -90 <= band.min() < 0 and 3 < band.max() <= 50
+
+
+def test_a_budget_is_stated_only_for_what_was_searched(tmp_path):
+    assert entries.from_agent("sb3-ddpg", {}).tuning.startswith("128 trials")
+    assert entries.from_agent("sb3-ddpg", {"guidance": "none"}).tuning == "Not stated"
+    assert entries.from_agent("td3", {}).tuning == "Not stated"
+    assert entries.from_agent("sb3-ddpg:stock", {}).tuning.startswith("Untuned")
+    (file := tmp_path / "tuned.toml").write_text("# Trial 3, the best of 12 by reacharm tune.\n")
+    assert "12 trials" in entries.from_file(file, {}).tuning
+
+
+def test_a_variant_differs_in_its_settings_alone(tmp_path):
+    usual = dict(entries.from_agent("ddpg", {}).plan.config.agent)
+    changes = {"hidden": (8, 4), "n_steps": 3, "loss": "squared", "max_value": None, "layer_norm": True}
+    typed = entries.from_agent(
+        "ddpg,hidden=[8, 4], n-steps=3,loss=squared,max_value=none,layer_norm=true", {}
+    )
+    assert dict(typed.plan.config.agent) == usual | changes != usual
+    assert entries.from_agent(("ddpg", changes), {}).plan.config == typed.plan.config
+
+    (code := tmp_path / "a,b.py").write_text("from reacharm.agents.td3 import TD3\nclass Mine(TD3): pass\n")
+    own = entries.from_agent(f"{code}:Mine,discount=0.5", {})
+    assert (own.name, own.plan.config.agent.discount) == ("Mine,discount=0.5", 0.5)
+
+
+@pytest.mark.parametrize(
+    ("variant", "words"),
+    [
+        ("ddpg,hindsigth=0", "In ddpg,hindsigth=0: Unknown setting 'hindsigth': did you mean 'hindsight'"),
+        ("ddpg,dqn", "AGENT,SETTING=VALUE"),
+        ("n_steps=3", "AGENT,SETTING=VALUE"),
+        ("ddpg,discount=2", "discount: must be"),
+        ("ddpg,discount=none", "discount cannot be none"),
+        ("ddpg,seed=3", "The race sets seed for all"),
+        ("ddpg,guidance=none", "different tasks cannot be ranked"),
+    ],
+)
+def test_a_wrong_variant_is_refused_before_any_run(variant, words, tmp_path):
+    with pytest.raises(InputError, match=words):
+        compare(["ddpg", variant], out=tmp_path / "out")
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_folder_that_is_no_comparison_is_refused(tmp_path):

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import stable_baselines3 as sb3
@@ -73,6 +73,7 @@ class SB3DQN(Baseline):
     Config = configs.SB3DQNConfig
     config: configs.SB3DQNConfig
     acting_network = "q_net"
+    loss_names: ClassVar[dict[str, str]] = {"train/loss": "critic_loss"}
 
     def __init__(self, config: configs.SB3DQNConfig, setup: Setup) -> None:
         self.choices = Choices(setup.action_space, config, flat=True)
@@ -103,6 +104,10 @@ class SB3PPO(Baseline):
     Config = configs.SB3PPOConfig
     config: configs.SB3PPOConfig
     acting_network = ""
+    loss_names: ClassVar[dict[str, str]] = {
+        "train/value_loss": "critic_loss",
+        "train/policy_gradient_loss": "actor_loss",
+    }
 
     def model_action_space(self) -> Space[Any]:
         space = self.setup.action_space

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from gymnasium import Space
@@ -24,6 +24,11 @@ class Baseline(Agent):
     model: Any
     acting_network = "actor"
     """The part of the library's policy that `act` needs; empty for all of it."""
+    loss_names: ClassVar[dict[str, str]] = {
+        "train/critic_loss": "critic_loss",
+        "train/actor_loss": "actor_loss",
+    }
+    """From the library's log to ours."""
 
     def __init__(self, config: BaselineConfig, setup: Setup) -> None:
         super().__init__(config, setup)
@@ -64,8 +69,16 @@ class Baseline(Agent):
     def run(self, envs: TrainingEnvs, go_on: Callable[[int], bool]) -> None:
         model, self.env.envs = self.model, envs
         model.set_random_seed(self.setup.seed)
+
+        def on_step(*_: Any) -> bool:
+            logged = model.logger.name_to_value
+            self.losses |= {
+                ours: float(logged[theirs]) for theirs, ours in self.loss_names.items() if theirs in logged
+            }
+            return go_on(model.num_timesteps)
+
         try:
-            model.learn(self.setup.steps, lambda *_: go_on(model.num_timesteps))
+            model.learn(self.setup.steps, on_step)
         except RuntimeError as error:
             if "before the end of the first episode" not in str(error):
                 raise

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,9 @@ from reacharm.common.errors import InputError, damaged_if_wrong, say
 from reacharm.common.files import write_json
 from reacharm.common.settings import Count
 from reacharm.experiments.comparison import entries as lineup
-from reacharm.experiments.comparison.entries import AgentChoice, Entry
+from reacharm.experiments.comparison.entries import Contender, Entry
 from reacharm.experiments.comparison.same_task import check_same, differences, scored_task
+from reacharm.experiments.comparison.words import task_in_words
 from reacharm.experiments.jobs.executors import Executor, ExecutorOptions, as_finished, open_executor
 from reacharm.experiments.jobs.job import unpack
 from reacharm.experiments.jobs.timed_run import for_timing, job_for, split_settings
@@ -67,7 +69,7 @@ class _Run:
 
 
 def compare(
-    agents: Sequence[AgentChoice] = (),
+    agents: Sequence[Contender] = (),
     configs: Sequence[str | Path] = (),
     runs: Sequence[str | Path] = (),
     quiet: bool = False,
@@ -75,8 +77,9 @@ def compare(
 ) -> Compared:
     """Race agents and config files, beside runs that are already finished, and write the report.
 
-    An agent is a name, NAME:PRESET, FILE.py:CLASS or a subclass of `Agent`. `settings` are those of
-    `CompareOptions`, the arm and the task. A run that fails is listed under "failures", and stops no other.
+    An agent is a name, NAME:PRESET, FILE.py:CLASS or a subclass of `Agent`. A variant of one is
+    "AGENT,SETTING=VALUE" or (agent, {setting: value}). `settings` are those of `CompareOptions`, the arm and
+    the task. A run that fails is listed under "failures", and stops no other.
     """
     options, shared = split_settings(CompareOptions, settings)
     entries = _entries(_listed(agents), _listed(configs), _listed(runs), options, shared)
@@ -85,6 +88,9 @@ def compare(
     check_same(tasks)
     task, folder = next(iter(tasks.values())), options.out
     _check_folder(folder, tasks)
+    for one, other in combinations(entries, 2):
+        if other.changes and (one.plan.config, one.plan.own) == (other.plan.config, other.plan.own):
+            say(f"warning: {other.name} has the very settings of {one.name}.", quiet)
     planned = [
         _Run(entry.name, entry.plan.with_run(seed=seed), folder / entry.folder_name / f"seed-{seed}")
         for seed in range(options.seeds)  # seed by seed, so that a slow spell of the machine falls on all
@@ -114,7 +120,12 @@ def compare(
                 for entry in entries
             }
             conditions = options.budget() | options.model_dump(include={"cores", "matched"})
-            results = {"task": task, "conditions": conditions if planned else None, "agents": summaries}
+            results: dict[str, Any] = {
+                "task": task,
+                "conditions": conditions if planned else None,
+                "agents": summaries,
+            }
+            results["description"] = task_in_words(entries[0].plan)
             write_json(folder / RESULTS, results)
             say("Writing the report.", quiet)
             write_report(folder, results, entries, options.video)
@@ -126,7 +137,7 @@ def _listed(given: Any) -> list[Any]:
 
 
 def _entries(
-    agents: Sequence[AgentChoice],
+    agents: Sequence[Contender],
     configs: Sequence[str | Path],
     runs: Sequence[str | Path],
     options: CompareOptions,
@@ -145,10 +156,18 @@ def _entries(
     judging = {"cores", "validate_every", "validation_episodes", "evaluation_episodes"}
     equal = {"seconds": None, "stop_at_success": None, "keep_policies": True} | options.budget()
     equal |= options.model_dump(include=judging, exclude_none=True)
-    entries = [Entry(entry.name, for_timing(entry.plan, **equal, seed=0)) for entry in entries]
+    entries = [_for_race(entry, equal) for entry in entries]
     entries += lineup.from_runs([Path(run) for run in runs])
     lineup.check_names(entries)
     return entries
+
+
+def _for_race(entry: Entry, equal: dict[str, Any]) -> Entry:
+    plan = for_timing(entry.plan, **equal, seed=0)
+    for name, _, _ in differences(dict(entry.plan.config.run), dict(plan.config.run)):
+        if name in entry.changes:
+            raise InputError(f"The race sets {name} for all, so {entry.name} cannot have its own.")
+    return replace(entry, plan=plan)
 
 
 def _check_folder(folder: Path, tasks: dict[str, dict[str, Any]]) -> None:

@@ -30,6 +30,7 @@ def write_report(folder: Path, results: Results, entries: Sequence[Entry], video
     media = {}
     if finished:
         media["curves"] = _keep(charts.learning_curves(results), folder / "curves.pdf")
+        media["returns"] = _keep(charts.returns(results), folder / "returns.pdf")
         media["outcomes"] = _keep(charts.outcomes(results), folder / "outcomes.pdf")
     if finished and video:
         _film(folder / VIDEO, results, finished)
@@ -42,6 +43,8 @@ def write_report(folder: Path, results: Results, entries: Sequence[Entry], video
     agents = results["agents"]
     html = page.render(
         caption=tables.caption(results),
+        description=results["description"],
+        rewards=sorted({entry["settings"]["task"]["reward"] for entry in agents.values()}),
         table=tables.cells(results),
         agents=agents,
         media=media,

@@ -14,7 +14,7 @@ from reacharm.common.errors import damaged_if_wrong
 from reacharm.experiments.comparison.entries import Entry
 from reacharm.experiments.jobs.timed_run import TIMING
 from reacharm.experiments.runs.config_file import read_toml
-from reacharm.experiments.runs.folder import CONFIG, RESULT, file_in, read_metrics
+from reacharm.experiments.runs.folder import CONFIG, RESULT, TRAINING_LOG, file_in, read_metrics
 
 RESAMPLES = 2000
 SCORES = ("success_rate", "median_error_m", "median_settle_s", "effort", "jitter")
@@ -46,7 +46,9 @@ def summarise_entry(entry: Entry, folders: Sequence[Path], failures: Mapping[str
         "runs": [str(folder) for folder in folders],
         "processors": sorted({run["processor"] for run in runs if "processor" in run}),
         "settings": settings,
+        "tuning": entry.tuning,
         "curves": [run["curve"] for run in runs],
+        "training_curves": [run["training_curve"] for run in runs],
     }
 
 
@@ -60,11 +62,16 @@ def _summary(values: Sequence[float | None]) -> dict[str, float | None]:
 
 def _read_run(folder: Path) -> dict[str, Any]:
     rows = read_metrics(folder)
+    training = read_metrics(folder, TRAINING_LOG) if (folder / TRAINING_LOG).exists() else []
     with damaged_if_wrong(folder):
         result = json.loads(file_in(folder, RESULT).read_bytes())
         # Only a run that compare trained has a clock that started with its process.
         timing = json.loads(path.read_bytes()) if (path := file_in(folder, TIMING)).exists() else {}
-        curve = {name: [row[name] for row in rows] for name in ("steps", "seconds", "success_rate")}
+        curve = {
+            name: [row[name] for row in rows]
+            for name in ("steps", "seconds", "success_rate", "episode_return")
+        }
+        training = [row for row in training if math.isfinite(row["running_return"])]
         spans = np.diff(curve["steps"], prepend=0)
         return {
             **timing,
@@ -75,4 +82,7 @@ def _read_run(folder: Path) -> dict[str, Any]:
             # The area under the curve: how much was learned per step.
             "mean_success": float(np.average(curve["success_rate"], weights=spans if spans.any() else None)),
             "curve": curve,
+            "training_curve": {
+                name: [row[name] for row in training] for name in ("steps", "seconds", "running_return")
+            },
         }

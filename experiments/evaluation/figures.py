@@ -25,22 +25,32 @@ from reacharm.robot.rendering.visual_model import OBSTACLE_COLOR
 FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
 BLUE, ORANGE, RED, GREEN, GREY = "#2470c8", "#ee8412", "#d62e4e", "#2a9d62", "#aab3c0"
 
-# Each panel's title, and the columns of metrics.csv that it shows with their names in the legend.
-LEARNING_PANELS = {
+# Each panel's title, and the columns that it shows with their names in the legend.
+VALIDATION_PANELS = {
     "Success rate": {"success_rate": "success"},
     "Median final error (m)": {"median_error_m": "error"},
-    "Episode return": {"episode_return": "return"},
-    "TD error": {"td_error": "TD error"},
+    "Validation return": {"episode_return": "return"},
     "Predicted and actual value": {"predicted_q": "predicted Q", "actual_return": "actual return"},
 }
+TRAINING_PANELS = {
+    "Training return, with exploration": {"running_return": "return"},
+    "TD error": {"td_error": "TD error"},
+    "Critic loss": {"critic_loss": "loss"},
+    "Actor loss": {"actor_loss": "loss"},
+}
+LEARNING_PANELS = VALIDATION_PANELS | TRAINING_PANELS
+_LOGARITHMIC = ("median_error_m", "td_error", "critic_loss")
+
+type Rows = Sequence[Mapping[str, Any]]
 
 
-def plot_learning_curves(path: str | Path, rows: Sequence[Mapping[str, Any]], caption: str) -> None:
-    """A panel for each measure in `rows`, the lines of metrics.csv. Missing values are left out."""
+def plot_learning_curves(path: str | Path, rows: Rows, caption: str, training: Rows = ()) -> None:
+    """A panel for each measure that has values, in the `rows` of metrics.csv and those of training.csv."""
     panels = {
         title: curves
-        for title, names in LEARNING_PANELS.items()
-        if (curves := {key: curve for key in names if (curve := _curve(rows, key)).size})
+        for kind, source in ((VALIDATION_PANELS, rows), (TRAINING_PANELS, training or rows))
+        for title, names in kind.items()
+        if (curves := {key: curve for key in names if (curve := _curve(source, key)).size})
     }
     row_count = 1 if len(panels) <= 3 else 2
     column_count = max(1, -(-len(panels) // row_count))
@@ -55,11 +65,11 @@ def plot_learning_curves(path: str | Path, rows: Sequence[Mapping[str, Any]], ca
         axes = tidy(figure.add_subplot(row_count, column_count, place, sharex=axes))
         for (key, curve), color in zip(curves.items(), (BLUE, ORANGE), strict=False):
             marker = "." if curve.shape[1] < 50 else ""
-            axes.plot(*curve, color=color, marker=marker, label=LEARNING_PANELS[title][key])
+            axes.plot(*curve, color=color, marker=marker, linewidth=1.2, label=LEARNING_PANELS[title][key])
             if key == "success_rate":
                 axes.set_ylim(-0.03, 1.03)
                 axes.yaxis.set_major_formatter(PercentFormatter(1))
-            if key in ("median_error_m", "td_error") and 0 < 10 * curve[1].min() < curve[1].max():
+            if key in _LOGARITHMIC and 0 < 10 * curve[1].min() < curve[1].max():
                 _logarithmic(axes)
         axes.set(title=title, xlabel="steps")
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -183,7 +193,7 @@ def _plot_error(axes: Axes, time: Floats, error: Floats, tolerance: float, label
     axes.set_ylabel(label)
 
 
-def _curve(rows: Sequence[Mapping[str, Any]], key: str) -> Floats:
+def _curve(rows: Rows, key: str) -> Floats:
     """Steps and values (2, n) of the rows that have a finite value. A CSV's strings will do."""
     pairs = [(row["steps"], row[key]) for row in rows if row.get(key) not in (None, "")]
     curve = np.array(pairs, float).reshape(-1, 2).T

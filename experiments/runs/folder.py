@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import os
 import re
 import shutil
@@ -30,6 +31,7 @@ FORMAT = 2
 
 CONFIG, POLICY, CHECKPOINT = "config.toml", "policy.safetensors", "checkpoint.safetensors"
 METRICS, RESULT, CURVES, VIDEO = "metrics.csv", "result.json", "curves.png", "rollout.mp4"
+TRAINING_LOG = "training.csv"
 _LOCK = ".lock"
 _PENDING = ".pending-config"
 """The first file of a new run, which becomes its config once the rest is there."""
@@ -116,17 +118,20 @@ def open_run(folder: Path, own: OwnCode) -> Plan:
     return Plan(config, open_arm(folder), own, folder, object_folder=folder.resolve())
 
 
-def write_metrics(folder: Path, rows: Sequence[Mapping[str, float]]) -> None:
+def write_metrics(folder: Path, rows: Sequence[Mapping[str, float]], name: str = METRICS) -> None:
+    """It has the last row's columns. What an earlier row lacks is NaN."""
     text = io.StringIO()
-    csv.writer(text).writerows([rows[-1].keys(), *([row[name] for name in rows[-1]] for row in rows)])
-    write_text(folder / METRICS, text.getvalue())
+    csv.writer(text).writerows(
+        [rows[-1].keys(), *([row.get(key, math.nan) for key in rows[-1]] for row in rows)]
+    )
+    write_text(folder / name, text.getvalue())
 
 
-def read_metrics(folder: Path) -> list[dict[str, float]]:
-    """A row for each validation."""
-    path = file_in(folder, METRICS)
+def read_metrics(folder: Path, name: str = METRICS) -> list[dict[str, float]]:
+    """A row for each validation; or the rows of `TRAINING_LOG`."""
+    path = file_in(folder, name)
     with damaged_if_wrong(path), path.open(newline="", encoding="utf-8") as file:
-        return [{name: float(value) for name, value in row.items()} for row in csv.DictReader(file)]
+        return [{key: float(value) for key, value in row.items()} for row in csv.DictReader(file)]
 
 
 def kept_policy(folder: Path, steps: int) -> Path:
@@ -146,7 +151,7 @@ def file_in(folder: Path, name: str) -> Path:
 @contextmanager
 def sole_writer(folder: Path) -> Iterator[None]:
     with locked(file_in(folder, _LOCK), f"Another process is training {folder}."):
-        for name in (_PENDING, CONFIG, POLICY, CHECKPOINT, METRICS, RESULT, CURVES, VIDEO):
+        for name in (_PENDING, CONFIG, POLICY, CHECKPOINT, METRICS, TRAINING_LOG, RESULT, CURVES, VIDEO):
             for draft in drafts(folder / name):
                 shutil.rmtree(draft, ignore_errors=True)
         yield

@@ -136,7 +136,7 @@ def _finish(folder: Path, config: Config, runner: Runner, trainer: Trainer) -> d
         filming = runner.hosts[-1].start(partial(record_video, *arguments))
     from reacharm.experiments.evaluation.figures import plot_learning_curves
 
-    plot_learning_curves(folder / CURVES, trainer.rows, config.caption)
+    plot_learning_curves(folder / CURVES, trainer.rows, config.caption, trainer.log.rows)
     if filming is not None:
         filming.receive()
     return result

@@ -15,12 +15,14 @@ from reacharm.experiments.runs.folder import (
     CHECKPOINT,
     POLICY,
     RESULT,
+    TRAINING_LOG,
     VIDEO,
     file_in,
     kept_policy,
     write_metrics,
 )
 from reacharm.experiments.runs.old_runs import upgrade_checkpoint
+from reacharm.experiments.training.log import TrainingLog
 from reacharm.experiments.training.loop import Loop
 from reacharm.experiments.training.progress import ProgressBar
 
@@ -32,9 +34,9 @@ class Trainer:
         """`started` is the `time.monotonic()` from which the run's seconds count."""
         self._folder, self._config, self._bar, self._started = folder, config.run, bar, started
         self._agent, self._problem = runner.agent, runner.problem
-        self._board: Any = _tensorboard(file_in(folder, "tensorboard")) if config.run.tensorboard else None
+        self.log = TrainingLog(self._agent, self._problem.training_envs())
         has_own_loop = isinstance(self._agent, HasOwnLoop)
-        self._loop = None if has_own_loop else Loop(self._agent, self._problem.training_envs())
+        self._loop = None if has_own_loop else Loop(self._agent, self.log)
         self.steps = 0
         self.rows: list[dict[str, float]] = []
         self.best_policy: State = {}
@@ -43,6 +45,9 @@ class Trainer:
         self.restored = file_in(folder, CHECKPOINT).exists()
         if self.restored:
             self._restore(config)
+        self._board: Any = None
+        if config.run.tensorboard:
+            self._board = _tensorboard(file_in(folder, "tensorboard"), self._logged_steps() + self.restored)
 
     @property
     def is_done(self) -> bool:
@@ -66,7 +71,7 @@ class Trainer:
 
         saved_at = time.monotonic()
         if isinstance(self._agent, HasOwnLoop):
-            self._agent.run(self._problem.training_envs(), go_on)
+            self._agent.run(self.log, go_on)
         while self._loop and go_on(self._loop.advance()):
             # Saving changes nothing in the run, so it may go by the clock.
             if time.monotonic() - saved_at >= self._config.checkpoint_seconds:
@@ -94,12 +99,17 @@ class Trainer:
         """Wall time, validation left out."""
         return time.monotonic() - self._started
 
+    def _logged_steps(self) -> int:
+        return int(self.rows[-1]["steps"]) if self.rows else 0
+
     def _watch(self) -> None:
         """After every step of the envs; or at 0 steps, for an agent that needs none."""
         self._bar.advance_to(self.steps)
-        every, latest = self._config.validate_every, self.rows[-1]["steps"] if self.rows else 0
+        every, latest = self._config.validate_every, self._logged_steps()
         seconds = self._seconds()
-        if self.steps == 0 or self.steps // every > latest // every or self._is_spent(seconds):
+        validates = self.steps == 0 or self.steps // every > latest // every or self._is_spent(seconds)
+        self.log.note(self.steps, seconds, now=validates)
+        if validates:
             row = {"steps": self.steps, "seconds": round(seconds, 3), **self._validate().metrics}
             self._log(row | {"td_error": self._agent.td_error})
             self._started = time.monotonic() - seconds
@@ -121,6 +131,13 @@ class Trainer:
         return score
 
     def _log(self, row: dict[str, float]) -> None:
+        """The dense log is written here too, while the clock is stopped."""
+        if self.log.rows:
+            write_metrics(self._folder, self.log.rows, TRAINING_LOG)
+        for dense in self.log.rows if self._board else ():
+            for name, value in dense.items() if dense["steps"] > self._logged_steps() else ():
+                if math.isfinite(value) and name != "steps":
+                    self._board.add_scalar(f"training/{name}", value, dense["steps"])
         self.rows.append(row)
         write_metrics(self._folder, self.rows)
         for name, value in row.items() if self._board else ():
@@ -130,7 +147,7 @@ class Trainer:
     def _save(self) -> None:
         loop = self._loop.get_state() if self._loop else {"steps": self.steps}
         best = {"best": self._best, "policy": self.best_policy, "rank_to_beat": self._rank_to_beat}
-        progress = best | {"rows": self.rows, "seconds": self._seconds()}
+        progress = best | {"rows": self.rows, "seconds": self._seconds(), "log": self.log.checkpoint()}
         save_state(self._folder / CHECKPOINT, {"loop": loop, "monitor": progress})
 
     def _restore(self, config: Config) -> None:
@@ -141,14 +158,19 @@ class Trainer:
             self._best = progress["best"] and Score(*progress["best"])
             self._rank_to_beat = progress.get("rank_to_beat", [])
             self._started -= progress["seconds"]
+            if "log" in progress:
+                self.log.restore(progress["log"])
+            else:
+                self.log.join_midway()
             if self._loop:
                 upgrade_checkpoint(loop, config.task)
                 self._loop.set_state(loop)
 
 
-def _tensorboard(folder: Path) -> Any:
+def _tensorboard(folder: Path, first_step: int) -> Any:
+    """TensorBoard drops what an earlier attempt logged from `first_step` on."""
     try:
         from torch.utils.tensorboard import SummaryWriter
     except ImportError:
         raise InputError("--tensorboard needs TensorBoard: pip install tensorboard") from None
-    return SummaryWriter(folder)
+    return SummaryWriter(folder, purge_step=first_step)
