@@ -18,8 +18,6 @@ SERVO_SPEED = 1.25
 """An action of 1 moves a servo's target at this many velocity scales."""
 TABLE_CLEARANCE = 0.1
 """In sizes of the object. Fingers that are dragged over the table jam on it."""
-TIP_SPEED = 0.6
-"""An action of 1 moves the tip at this part of the speed that the joints can give it."""
 TURN_SPEED = 2.0
 """Radians a second at which an action of 1 turns the tool."""
 
@@ -123,7 +121,7 @@ class Tip(Torque):
         self._tool, size = Tool(arm, table), config.size
         self.action_size = 3 + table.turns + arm.grasps
         self._units, self._middle = (
-            np.array([TIP_SPEED * table.speed] * 3 + [TURN_SPEED] * table.turns),
+            np.array([table.usual_speed(size)] * 3 + [TURN_SPEED] * table.turns),
             np.zeros(self.action_size),
         )
         if arm.grasps and (gripper := arm.description.gripper):

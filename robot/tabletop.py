@@ -50,6 +50,10 @@ class Tabletop(Settings):
     def turns(self) -> bool:
         return self.turn > 0
 
+    def usual_speed(self, object_size: float) -> float:
+        """Metres a second to work at: the region's side or five objects, if the joints allow that."""
+        return min(self.speed, max(self.side, 5 * object_size))
+
     @property
     def table(self) -> Shape:
         low, high = np.array(self.edges)

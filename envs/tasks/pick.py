@@ -13,7 +13,7 @@ UP = np.array([0.0, 0.0, 1.0])
 
 
 class Pick(TabletopTask):
-    recipe, gripper, default_arm, seconds = "pick", "driven", "panda", 5.0
+    recipe, gripper, default_arm, seconds = "pick", "driven", "panda", 4.0
     script = Picking
 
     def sample_target(self, random: np.random.Generator, place: Floats, objects: Floats) -> Floats:
@@ -22,14 +22,14 @@ class Pick(TabletopTask):
     def heading(self, now: Measurement, goal: Floats) -> Floats:
         """The way that the fingers close."""
         closing = self.arm.tip_rotation(now.q)[:, :2, 1] + (1e-9, 0.0)
-        return closing / np.sqrt((closing * closing).sum(axis=1, keepdims=True))  # type: ignore[no-any-return]
+        return closing / np.sqrt((closing * closing).sum(axis=1, keepdims=True))
 
     def progress(self, now: Measurement | Outcome, way: Floats) -> dict[str, Floats]:
         """The hand comes from above, open and square to the object, and closes once it is round it."""
         to_object, opening = now.objects[:, 0, :3] - now.tip, self.opening(now.q)
         around = np.exp(-np.vecdot(to_object, to_object) / (0.5 * self.size) ** 2)
         closed = (2 - 2 * opening).clip(0, 1)
-        over = (length_of(to_object[:, :2]) - self.size / 4).clip(0, self.size)
+        over = (2 * length_of(to_object[:, :2]) - self.size / 2).clip(0, 1.2 * self.size)
         closing = self.arm.tip_rotation(now.q)[:, :2, 1]
         squareness = yaw_features(object_axes(now.objects[:, 0, 3:]), closing, is_square=True)[:, 0]
         return super().progress(now, way) | {

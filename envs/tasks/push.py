@@ -15,7 +15,7 @@ from reacharm.envs.tasks.task import Blocks
 
 
 class Push(TabletopTask):
-    recipe, gripper, seconds = "push", "shut", 8.0
+    recipe, gripper, seconds = "push", "shut", 6.0
     script = Pushing
 
     def checked_target(self, values: Any) -> Floats:
@@ -29,7 +29,7 @@ class Push(TabletopTask):
     def heading(self, now: Measurement, goal: Floats) -> Floats:
         """From the object to its goal; or along x, if it is exactly there."""
         way = goal[:, :2] - now.objects[:, 0, :2] + (1e-9, 0.0)
-        return way / np.sqrt((way * way).sum(axis=1, keepdims=True))  # type: ignore[no-any-return]
+        return way / np.sqrt((way * way).sum(axis=1, keepdims=True))
 
     def observe(self, now: Measurement, goal: Floats) -> Blocks:
         heading, axes = self.heading(now, goal), object_axes(now.objects[:, 0, 3:])
@@ -49,7 +49,10 @@ class Push(TabletopTask):
         radius = length_of(to_object[:, :2]) + 1e-9
         chord = length_of(way[:, :2] / distance[:, None] - to_object[:, :2] / radius[:, None])
         angle = chord + chord * chord * chord / 7  # within 0.1 of the angle between the two
-        gap = radius - self.size * (0.7 + 0.8 * np.minimum(angle, 1))
+        astray = np.maximum(angle, -to_object[:, 2] / (0.6 * self.size))
+        gap = radius - self.size * (0.7 + 0.8 * np.minimum(astray, 1))
         error = np.stack([gap, 1.5 * self.size * angle, to_object[:, 2]], axis=1)
         unfinished = (2 * distance / self.config.tolerance - 1).clip(0, 1)
-        return super().progress(now, way) | {"hand": 0.5 * unfinished * self.nearness(error)}
+        nearby = self.nearness(np.maximum(length_of(to_object) - 1.5 * self.size, 0)[:, None])
+        hand = 0.5 * unfinished * self.nearness(error) + 0.25 * (1 - unfinished) * nearby
+        return super().progress(now, way) | {"hand": hand}

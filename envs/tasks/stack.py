@@ -15,7 +15,7 @@ from reacharm.envs.trajectories import Trajectories
 
 
 class Stack(Pick):
-    recipe, object_count, seconds = "stack", 2, 8.0
+    recipe, object_count, seconds = "stack", 2, 6.0
     script = Stacking
     reset_options = ("q", "qd", "objects")
 
@@ -43,16 +43,20 @@ class Stack(Pick):
 
     def progress(self, now: Measurement | Outcome, way: Floats) -> dict[str, Floats]:
         """The way leads over the lower object. Once the upper one is in place, what counts is to let go."""
-        over = (2 * length_of(way[:, :2]) - self.size / 4).clip(0, 0.6 * self.size)
+        over = (2 * length_of(way[:, :2]) - self.size / 2).clip(0, 0.6 * self.size)
         terms = super().progress(now, way + over[:, None] * UP)
         placed = (3 - 3 * length_of(way) / self.config.tolerance).clip(0, 1)
-        terms |= {name: terms[name] * (1 - placed) for name in ("hand", "turn", "grip")}
-        return terms | {"release": 0.5 * (placed * (0.5 + 0.5 * self.opening(now.q).clip(0, 1)) - 1)}
+        terms |= {name: terms[name] * (1 - placed) for name in terms if name != "object"}
+        opened = (2 * self.opening(now.q) - 1).clip(0, 1)
+        risen = (0.4 + (now.tip[:, 2] - now.objects[:, 0, 2]) / self.size).clip(0, 1)
+        return terms | {"release": 0.3 * (placed * (opened + risen) - 2)}
 
     def reward(self, outcome: Outcome) -> dict[str, Floats]:
-        placed = outcome.distance < outcome.tolerance
-        rightly = np.where(placed, 1 + self.conditions(outcome), outcome.gripped[:, 0])
-        return super().reward(outcome) | {"hold": 0.1 * (rightly - 2.0)}
+        terms, placed = super().reward(outcome), outcome.distance < outcome.tolerance
+        terms["hold"] = np.where(placed, 0.3 * self.conditions(outcome), terms["hold"]) - 0.3
+        if self.steers_tip:  # fingers that press don't move until they let go, so the command has to count
+            terms["loosen"] = 0.2 * (placed * (1 + outcome.action[:, -1]) - 2)
+        return terms
 
     def failures(self, played: Trajectories, tolerance: float) -> dict[str, Flags]:
         in_place = played.holding(played.distance <= tolerance).all(axis=1) & ~played.contact.any(axis=1)

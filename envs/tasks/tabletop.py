@@ -28,9 +28,9 @@ from reacharm.robot.tabletop import fit_tabletop, usual_object_size
 from reacharm.robot.tool import Tool
 
 COLORS = ((0.93, 0.25, 0.22, 1.0), (0.2, 0.5, 0.92, 1.0))
-CONTACT_PENALTY, MOTION_PENALTY = 0.5, 0.02
 MOST_TILT = math.radians(70)
-BRISK_CROSSING = 0.6
+CONTACT_PENALTY, MOTION_PENALTY, PRESS_PENALTY = 0.7, 0.04, 0.4
+BRISK_CROSSING = 1.0
 """An arm whose tip takes more seconds than this to cross the region gets more time, in proportion."""
 
 
@@ -53,6 +53,7 @@ class TabletopTask(Task):
         assert config.scales is not None and config.scales.tabletop is not None
         self.table, self.size = config.scales.tabletop, config.size
         self.tool = Tool(arm, self.table)
+        self.speed, self.steers_tip = self.table.usual_speed(self.size), config.control == "tip"
         super().__init__(arm, config, count)
         self.object_height = self.scene.objects[0].size[2]
         self.is_square = config.object in ("cube", "cylinder")
@@ -149,7 +150,7 @@ class TabletopTask(Task):
         return now.objects[:, 0, :3], now.object_velocity[:, 0]
 
     def observe(self, now: Measurement, goal: Floats) -> Blocks:
-        size, half_side, speed = self.size, self.table.side / 2, self.table.speed
+        size, half_side, speed = self.size, self.table.side / 2, self.speed
         position, velocity = self.achieved(now)
         tool_axes, axes = self.arm.tip_rotation(now.q), object_axes(now.objects[:, 0, 3:])
         to_object, closing = position - now.tip, tool_axes[:, :2, 1]
@@ -193,10 +194,13 @@ class TabletopTask(Task):
 
     def reward(self, outcome: Outcome) -> dict[str, Floats]:
         motion = outcome.action[:, : outcome.action.shape[1] - self.arm.grasps]
-        return self.progress(outcome, outcome.target - outcome.objects[:, 0, :3]) | {
-            "contact": -CONTACT_PENALTY * outcome.contact,
-            "motion": -MOTION_PENALTY * np.vecdot(motion, motion),
-        }
+        terms = self.progress(outcome, outcome.target - outcome.objects[:, 0, :3])
+        terms["contact"] = -CONTACT_PENALTY * outcome.contact
+        terms["motion"] = -MOTION_PENALTY * np.vecdot(motion, motion)
+        if self.steers_tip:  # how much faster it was told to go down than it could
+            blocked = outcome.tip_velocity[:, 2].clip(max=0) / self.speed - motion[:, 2]
+            terms["press"] = -PRESS_PENALTY * outcome.touching.any(axis=1) * blocked.clip(0, 1)
+        return terms
 
     def failures(self, played: Trajectories, tolerance: float) -> dict[str, Flags]:
         assert played.objects is not None and played.touching is not None and played.gripped is not None
