@@ -61,14 +61,14 @@ class TaskConfig(Settings):
     """No servo's target moves faster, in rad/s, or m/s if it slides: one value, or one for each joint."""
     max_acceleration: tuple[Annotated[float, Field(ge=1e-4, le=1e6)], ...] | None = None
     """Nor changes its speed faster, in rad/s² or m/s². Either limit implies servos."""
-    goal: Literal["point", "pose", "moving"] = "point"
-    """What the tip must meet: a point, a point and an orientation, or a point that moves."""
+    goal: Literal["point", "pose", "down", "moving"] = "point"
+    """What the tip must meet: a point, a pose, a point with the tool down, or a point that moves."""
     reward: str = "dense"
     """dense, distance or sparse; or your own function, as FILE.py:NAME."""
     tolerance: float = Field(0.01, gt=0, le=1)
     """How near the tip must be, in metres. For an object, a quarter of its size if left out."""
     angle_tolerance: float | None = Field(None, gt=0, le=180)
-    """How near a pose goal's orientation must be, in degrees. 5 if left out."""
+    """How near a pose or down goal's orientation must be, in degrees. 5 if left out."""
     target_speed: float | None = Field(None, gt=0, le=10)
     """A moving goal's top speed in metres a second. If left out, 0.25, or less for a small or slow arm."""
     terminate_on_success: bool = True
@@ -116,6 +116,10 @@ class TaskConfig(Settings):
         return bool(self.max_speed or self.max_acceleration)
 
     @property
+    def has_servos(self) -> bool:
+        return self.control in ("position", "tip") or (self.control is None and self.is_limited)
+
+    @property
     def size(self) -> float:
         """The object's least width, across which it is gripped."""
         return min((self.object_size or ())[:2])
@@ -156,14 +160,12 @@ class TaskConfig(Settings):
     def _can_work_together(self) -> Self:
         if self.target and self.target_box:
             raise ValueError("Set target or target_box, not both.")
-        control = self.control or ("position" if self.is_limited else None)
-        has_servos = control in ("position", "tip")
-        if self.is_limited and not has_servos:
+        if self.is_limited and not self.has_servos:
             raise ValueError(
-                f"max_speed and max_acceleration bound servo targets, and control {control} gives torques. "
-                "Use control position."
+                "max_speed and max_acceleration bound servo targets, "
+                f"and control {self.control} gives torques. Use control position."
             )
         for name in ("servo_stiffness", "servo_damping"):
-            if getattr(self, name) and not has_servos:
+            if getattr(self, name) and not self.has_servos:
                 raise ValueError(f"{name} is for control position.")
         return self

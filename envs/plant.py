@@ -77,7 +77,7 @@ class Plant:
 
     def step(self, command: Floats) -> tuple[Floats, Flags, Flags, Flags]:
         """Returns the torque asked of the motors, and a `Snapshot`'s contact, touching and gripped."""
-        arrived = command if self._randomizer is None else self._randomizer.delayed(command)
+        arrived = command if self._randomizer is None else self._randomizer.arriving(command, self.q)
         torque, contact, gripped = self._simulate(arrived)
         self._forget_measurements()
         return torque if self._has_servos else command, contact, self.touching.copy(), gripped

@@ -1,5 +1,6 @@
 """Domain randomisation: how the real arm and objects may differ from their model, and the `vary` setting."""
 
+from copy import copy
 from typing import Annotated, Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from reacharm.common.arrays import Array, Floats
 from reacharm.common.settings import Settings
 from reacharm.envs.measurement import Measurement, measure
+from reacharm.envs.servo_errors import SERVO_ERRORS, ServoErrors
 from reacharm.robot.arm import Arm, Perturbation
 from reacharm.robot.mechanics import orientation
 from reacharm.robot.scene import Scene
@@ -53,6 +55,12 @@ class Vary(Settings):
     """The standard deviation of a measured position, in radians. A speed's is this much per step."""
     delay: Range[Annotated[int, Field(ge=0, le=50)]] | None = None
     """Whole steps from a command to its effect."""
+    resolution: Range[Annotated[float, Field(ge=0, le=1)]] | None = None
+    """Radians in one tick of a servo's target and reading."""
+    dead_band: Range[Annotated[float, Field(ge=0, le=1)]] | None = None
+    """Radians of error, to either side, that a servo ignores."""
+    backlash: Range[Annotated[float, Field(ge=0, le=1)]] | None = None
+    """Radians that a servo's target goes back before its joint follows."""
     object_size: Range[Annotated[float, Field(ge=0.5, le=1.5)]] | None = None
     """A factor on an object's size."""
     object_mass: Range[Annotated[float, Field(ge=0.01, le=100)]] | None = None
@@ -87,9 +95,18 @@ class Randomizer:
             "object_misreading": np.zeros((count, 2, objects, 6)),  # this step's and the last one's
             "commands": np.zeros((count, 1 + max(vary.delay or [0]), joints)),  # the newest first
         }
+        self._servos = None
+        if any(max(getattr(vary, name) or [0]) for name in SERVO_ERRORS):
+            self._servos = ServoErrors(arm, vary, period, count)
+            self.state |= self._servos.state
 
     def restart(self, index: int, resting_command: Floats | float) -> None:
+        if self._servos is not None:  # from a stream of their own, which leaves the episodes as they are
+            aside = np.random.default_rng(copy(self._randoms[index].bit_generator).random_raw())
+            self._servos.restart(index, resting_command, aside)
         for name, ends in self._vary:
+            if name in SERVO_ERRORS:
+                continue
             values = self.state[name]
             # Drawn even if unused, so that varying one more thing doesn't change the others.
             share = self._randoms[index].random(values.shape[1:])
@@ -103,17 +120,20 @@ class Randomizer:
     def perturbation(self, index: int) -> Perturbation:
         return Perturbation(*(self.state[name][index] for name in Perturbation._fields))
 
-    def delayed(self, command: Floats) -> Floats:
-        """A step begins: the command that reaches the motors in it."""
+    def arriving(self, command: Floats, q: Floats) -> Floats:
+        """A step begins, with the arms at q: the command that the motors follow in it."""
         commands = self.state["commands"]
         commands[:, 1:], commands[:, 0] = commands[:, :-1].copy(), command
         for index in range(len(command)):
             self._draw_errors(index)
-        return np.asarray(commands[np.arange(len(command)), self.state["delay"]])
+        delayed = np.asarray(commands[np.arange(len(command)), self.state["delay"]])
+        return delayed if self._servos is None else self._servos.followed(delayed, q)
 
     def misread(self, truth: Measurement) -> Measurement:
         errors = self.state["misreading"] * self.state["noise"][:, None, None] * self._noise_unit
         q, qd, objects, velocity = truth.q + errors[:, 0], truth.qd + errors[:, 1], *truth[-2:]
+        if self._servos is not None:
+            q, qd = self._servos.read(q, qd)
         if self._vary.object_noise:
             scale = self.state["object_noise"][..., None]
             error, last_error = self.state["object_misreading"].swapaxes(0, 1) * scale

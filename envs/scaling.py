@@ -11,6 +11,7 @@ from reacharm.common.errors import InputError
 from reacharm.envs.checks import per_joint
 from reacharm.envs.config import Scales, TaskConfig
 from reacharm.envs.randomization import Vary
+from reacharm.envs.servo_errors import SERVO_ERRORS
 from reacharm.robot.arm import Arm
 from reacharm.robot.loading.limits import TOLERATED_OVERLOAD
 from reacharm.robot.mechanics.dynamics import GRAVITY
@@ -66,8 +67,12 @@ def usual_variation(config: TaskConfig, arm: Arm) -> Vary:
     if config.object is not None:
         objects = {"object_size": (0.9, 1.1), "object_mass": (0.5, 1.5), "object_friction": (0.6, 1.4)}
         objects["object_noise"] = 0.0, rounded(0.03 * config.size)
+    # Small beside the turn that moves the tip by the tolerance. For 1 cm in 40, a tick is 1/4096 of a turn.
+    shares, turn = zip(SERVO_ERRORS, (0.06, 0.08, 0.2), strict=True), min(config.tolerance / arm.reach, 0.1)
+    servos: dict[str, Any] = {name: (0.0, rounded(share * turn)) for name, share in shares}
     return Vary(
         **objects,
+        **(servos if config.has_servos else {}),
         mass=(0.75, 1.25),
         payload=(0.0, rounded(payload)),
         damping=(0.5, 1.5),
@@ -108,6 +113,8 @@ def _with_variation(config: TaskConfig, arm: Arm) -> TaskConfig:
     for name, ends in vary:
         if ends and name.startswith("object") and config.object is None:
             raise InputError(f"vary.{name} would change nothing: the task {config.name} has no object.")
+        if name in SERVO_ERRORS and ends and any(ends) and not config.has_servos:
+            raise InputError(f"vary.{name} is for servos, and control {config.control} has none.")
     if vary.friction is not None:
         vary = vary.model_copy(update={"friction": per_joint("vary.friction", vary.friction, arm)})
     return config.model_copy(update={"vary": vary}).with_defaults({"history": True})
@@ -188,7 +195,7 @@ def with_scales(config: TaskConfig, arm: Arm, tabletop: Tabletop | None = None) 
 
 def _usual_control(config: TaskConfig, arm: Arm) -> str:
     """Raw torque is quick to learn with few joints, if a step of it changes each speed by a fair part."""
-    if config.is_limited:
+    if config.is_limited or any(getattr(config.vary, name, None) for name in SERVO_ERRORS):
         return "position"
     speed_gained = config.period * arm.effort / _inertia(arm) / arm.speed
     if arm.joint_count <= 3 and ((speed_gained > 0.1) & (speed_gained < 1)).all():

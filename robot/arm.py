@@ -149,23 +149,31 @@ class Arm:
     ) -> tuple[Floats, Floats]:
         """From each start, the pose (starts, joints) that comes nearest `target`, and its miss (starts,).
 
-        `target` is a point (3,), or a point and then an orientation (7,).
+        `target` is a point (3,), and then perhaps a unit vector for the tip's z axis, or an orientation.
         """
         limits = np.where(self.continuous, [[-np.inf], [np.inf]], self.inner_range(range_fraction))
         poses = self._rows(starts).clip(*limits)
         goal = np.array(target, float)
-        if goal.shape not in ((3,), (7,)):
+        if goal.shape not in ((3,), (6,), (7,)):
             raise InputError(f"A target has 3 numbers, or 7 with an orientation, but got shape {goal.shape}.")
-        rotation, lever = np.eye(3), 0.0
+        rotation, axis, lever = np.eye(3), np.zeros(3), _LEVER * self.reach * (len(goal) > 3)
         if len(goal) == 7:
-            rotation, lever = orientation.to_matrix(goal[3:]) @ self._tip_rotation.T, _LEVER * self.reach
-        ease = self.radian**2
-        return poses, move_tip_to(self.body_table, *self._tip, goal[:3], rotation, lever, poses, limits, ease)
+            rotation = orientation.to_matrix(goal[3:]) @ self._tip_rotation.T
+        elif len(goal) == 6:  # only what the rotation makes of this axis counts
+            rotation = np.outer(goal[3:], axis := self._tip_rotation[:, 2].copy())
+        wish = goal[:3], rotation, axis, lever
+        return poses, move_tip_to(self.body_table, *self._tip, *wish, poses, limits, self.radian**2)
+
+    def angle_from(self, q: Floats, facing: Floats) -> Floats:
+        """Radians (...,) from the tip to a quaternion (..., 4), or from its z axis to a vector (..., 3)."""
+        if facing.shape[-1] == 4:
+            return orientation.angle_between(self.tip_orientation(q), facing)
+        return np.asarray(np.arccos(np.vecdot(self.tip_rotation(q)[..., 2], facing).clip(-1, 1)))
 
     def miss(self, target: Floats, q: Floats) -> float:
         """How far the tip at q (joints,) is from a target, as `inverse_kinematics` counts it."""
         distance = np.linalg.norm(self.forward_kinematics(q) - target[:3])
-        angle = orientation.angle_between(self.tip_orientation(q), target[3:]) if len(target) == 7 else 0.0
+        angle = self.angle_from(q, target[3:]) if len(target) > 3 else 0.0
         return float(np.hypot(distance, _LEVER * self.reach * angle))
 
     @cached_property

@@ -22,7 +22,7 @@ Train an arm, then evaluate and film it.
 
   --urdf FILE        A URDF or xacro file, or a bundled arm. {urdf}
   --task NAME        reach, push, pick, stack or FILE.py:CLASS. {name}
-  --goal KIND        For reach: point, pose or moving. {goal}
+  --goal KIND        For reach: point, pose, down or moving. {goal}
   --control KIND     torque, computed-torque or position. [default: by the arm]
   --guidance KIND    ik (inverse kinematics) or none. [default: by the task]
   --reward NAME      dense, distance, sparse or FILE.py:NAME. {reward}

@@ -6,6 +6,7 @@ from reacharm.envs.config import TaskConfig
 from reacharm.envs.tasks.pick import Pick
 from reacharm.envs.tasks.push import Push
 from reacharm.envs.tasks.reach import Reach
+from reacharm.envs.tasks.reach_down import ReachDown
 from reacharm.envs.tasks.reach_pose import ReachPose
 from reacharm.envs.tasks.stack import Stack
 from reacharm.envs.tasks.tabletop import TabletopTask
@@ -17,6 +18,7 @@ __all__ = [
     "Pick",
     "Push",
     "Reach",
+    "ReachDown",
     "ReachPose",
     "Stack",
     "TabletopTask",
@@ -26,7 +28,7 @@ __all__ = [
 ]
 
 TASKS: dict[str, type[Task]] = {"reach": Reach, "push": Push, "pick": Pick, "stack": Stack}
-_REACH_GOALS = {"point": Reach, "pose": ReachPose, "moving": Track}
+_REACH_GOALS = {"point": Reach, "pose": ReachPose, "down": ReachDown, "moving": Track}
 
 
 def find_task(config: TaskConfig, own: object = None) -> type[Task]:

@@ -20,7 +20,7 @@ from reacharm.robot.simulator import Simulator
 _DRAWS_FOR_A_ROUTE = 30
 _TOUCHING = 5e-4  # metres of overlap, within which a reading may just be noisy
 _OF_OTHER_GOALS = {
-    "angle_tolerance": "angle_tolerance is for goal pose.",
+    "angle_tolerance": "angle_tolerance is for goal pose or down.",
     "target_speed": "target_speed is for goal moving.",
     "target_box": "Only a point goal can be drawn from a target_box.",
     "target": "A moving goal has no fixed target; see record --path.",
@@ -35,7 +35,9 @@ class Reach(Task):
 
     def __init__(self, arm: Arm, config: TaskConfig, count: int = 1) -> None:
         super().__init__(arm, config, count)
-        self.guide = Guide(arm, config, self.scene, self.target_size, self.moves, count)
+        self.guide = Guide(
+            arm, config, self.scene, len(self.aim(np.zeros(self.target_size))), self.moves, count
+        )
         self.goal, self.guided = self.guide.goal, self.guide.guided
         if self.guided:
             self.key_block = "velocity_error"
@@ -95,12 +97,16 @@ class Reach(Task):
             else:
                 return episode
 
+    def aim(self, target: Floats) -> Floats:
+        """What inverse kinematics is asked for. It starts with the target."""
+        return target
+
     def plan(self, index: int, q: Floats, target: Floats) -> None:
-        self.guide.start(index, q, target)
+        self.guide.start(index, q, self.aim(target))
 
     def retarget(self, index: int, q: Floats, target: Floats) -> None:
         if self.moves or target.tolist() != self.goal[index, : self.target_size].tolist():
-            self.guide.retarget(index, q, target)
+            self.guide.retarget(index, q, self.aim(target))
         else:
             self.guide.advance(q[None])
 

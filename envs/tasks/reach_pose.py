@@ -13,20 +13,23 @@ from reacharm.envs.rewards import Outcome
 from reacharm.envs.tasks.reach import Reach
 from reacharm.envs.trajectories import Trajectories
 from reacharm.robot.arm import Arm
-from reacharm.robot.mechanics.orientation import angle_between
 
 
 class ReachPose(Reach):
     defaults: ClassVar[dict[str, Any]] = {"goal": "pose", "angle_tolerance": 5.0}
     options = ("goal", "guidance", "obstacles", "home", "target", "angle_tolerance")
     target_size = 7
+    least_joints: ClassVar[int] = 6
 
     @classmethod
     def fit(cls, config: TaskConfig, arm: Arm) -> TaskConfig:
-        if arm.joint_count < 6:
-            raise InputError(f"A pose goal needs six or more joints, and this arm has {arm.joint_count}.")
+        if arm.joint_count < cls.least_joints:
+            hint = " Try goal down." * (arm.joint_count > 3)
+            raise InputError(
+                f"A pose goal needs six or more joints, and this arm has {arm.joint_count}.{hint}"
+            )
         if config.guidance == "none":
-            raise InputError("goal pose needs guidance ik.")
+            raise InputError(f"goal {cls.defaults['goal']} needs guidance ik.")
         if config.reward in ("distance", "sparse"):
             raise InputError(f"The {config.reward} reward ignores orientation.")
         return super().fit(config, arm)
@@ -39,7 +42,7 @@ class ReachPose(Reach):
 
     def outcome(self, step: Snapshot, goal: Floats) -> Outcome:
         outcome = super().outcome(step, goal)
-        outcome.angle = angle_between(self.arm.tip_orientation(step.now.q), goal[:, 3:7])
+        outcome.angle = self.arm.angle_from(step.now.q, goal[:, self.guide.target][:, 3:])
         return outcome
 
     def conditions(self, outcome: Outcome) -> Flags:

@@ -9,6 +9,7 @@ import numpy as np
 
 from reacharm.envs.randomization import Vary
 from reacharm.envs.scaling import usual_variation
+from reacharm.envs.servo_errors import SERVO_ERRORS
 from reacharm.experiments.evaluation.results import wilson_interval
 from reacharm.experiments.problems.arm_problem import ArmProblem
 from reacharm.experiments.problems.runner import Runner
@@ -25,6 +26,9 @@ TITLES = {
     "strength": "Motor strength (%)",
     "noise": "Sensor noise (mrad)",
     "delay": "Delay (steps)",
+    "resolution": "Servo resolution (mrad)",
+    "dead_band": "Dead band (mrad)",
+    "backlash": "Backlash (mrad)",
     "object_size": "Object's size (%)",
     "object_mass": "Object's mass (%)",
     "object_friction": "Object's friction (%)",
@@ -88,6 +92,9 @@ def _levels(plan: Plan) -> Iterator[tuple[str, dict[float, Any]]]:
     yield "strength", {70: 0.7, 85: 0.85, 100: None, 115: 1.15, 130: 1.3}
     yield "noise", {0: None} | {level: level / 1000 for level in (0.5, 1, 2, 4)}
     yield "delay", {0: None, 1: 1, 2: 2, 3: 3}
+    for name in SERVO_ERRORS if task.has_servos else ():
+        levels = (float(f"{1000 * times * getattr(usual, name)[1]:.2g}") for times in (1, 2, 4, 8))
+        yield name, {0: None} | {level: level / 1000 for level in levels}
     if usual.object_noise:
         for name, levels in _OBJECT_PERCENTAGES.items():
             yield name, {level: None if level == 100 else level / 100 for level in levels}

@@ -11,6 +11,7 @@ from reacharm.common.state import State
 from reacharm.envs.config import TaskConfig
 from reacharm.envs.planning.guide import AT_ONCE
 from reacharm.envs.planning.routes import MAX_CORNERS, SECTIONS
+from reacharm.envs.servo_errors import SERVO_ERRORS
 from reacharm.experiments.runs.config import Tables
 
 BEFORE_THEY_EXISTED: Tables = {
@@ -42,7 +43,12 @@ BEFORE_THEY_EXISTED: Tables = {
 def with_missing_settings(saved: Tables, agent: type[AgentConfig]) -> Tables:
     """A run's tables, completed. A row of `[agent]` holds only for the agents that have that setting."""
     rows = BEFORE_THEY_EXISTED | {"agent": agent.known(BEFORE_THEY_EXISTED["agent"])}
-    return saved | {name: values | saved[name] for name, values in rows.items() if saved.get(name)}
+    tables = saved | {name: values | saved[name] for name, values in rows.items() if saved.get(name)}
+    task = tables.get("task", {})
+    if task.get("randomize") and task.get("control") in ("position", "tip"):
+        # Or else `randomize` would fill in today's ranges.
+        task["vary"] = dict.fromkeys(SERVO_ERRORS, (0.0, 0.0)) | task.get("vary", {})
+    return tables
 
 
 def upgrade_checkpoint(loop: State, task: TaskConfig | None) -> None:

@@ -1,4 +1,4 @@
-"""Joint positions that bring the tip to a point or a pose, by damped least squares."""
+"""Joint positions that bring the tip to a point, and turn it if asked, by damped least squares."""
 
 import math
 
@@ -13,6 +13,7 @@ from reacharm.robot.mechanics.vectors import (
     cross,
     dot,
     invert,
+    multiply,
     scale,
     store,
     subtract,
@@ -27,6 +28,7 @@ def move_tip_to(
     local: Floats,
     target: Floats,
     rotation: Floats,
+    axis: Floats,
     lever: float,
     q: Floats,
     limits: Floats,
@@ -35,7 +37,8 @@ def move_tip_to(
     """Move each row of q (starts, joints), in place, and return its remaining miss in metres.
 
     The point `local` of body `index` goes to `target` (3,), and that body turns to `rotation` (3, 3), where
-    a radian counts as `lever` metres. With a `lever` of 0 it may turn as it likes.
+    a radian counts as `lever` metres. With a `lever` of 0 it may turn as it likes. It may also spin
+    about `axis` (3,), in its own frame, unless that is zero.
     `limits` is (2, joints). A joint with more `ease` (joints,) takes more of the motion.
     """
     starts, joints = q.shape
@@ -52,9 +55,15 @@ def move_tip_to(
             point = point_jacobian(bodies, rotations, origins, index, vector(local), jacobian)
             store(error[0], subtract(vector(target), point))
             if lever:
-                store(error[1], scale(lever, _turn_between(rotations[index], rotation)))
+                spin, wanted = multiply(rotations[index], vector(axis)), multiply(rotation, vector(axis))
+                if dot(spin, spin):
+                    turn = _turn(cross(spin, wanted), dot(spin, wanted))
+                else:
+                    turn = _turn_between(rotations[index], rotation)
+                store(error[1], scale(lever, turn))
                 for joint in range(joints):
-                    store(jacobian[joint, 1], scale(lever, vector(jacobian[joint, 1])))
+                    rate = vector(jacobian[joint, 1])
+                    store(jacobian[joint, 1], scale(lever, subtract(rate, scale(dot(rate, spin), spin))))
             misses[start] = miss = math.sqrt(_dot(errors, errors, size))
             if miss < 1e-6 or iteration == 199:
                 break
@@ -94,8 +103,14 @@ def _turn_between(start: Floats, end: Floats) -> Vector:
     for column in range(3):
         a, b = vector(start[:, column]), vector(end[:, column])
         axis, trace = add(axis, cross(a, b)), trace + dot(a, b)
-    length = math.sqrt(dot(axis, axis))  # twice the angle's sine, as trace − 1 is twice its cosine
-    angle = math.atan2(length, trace - 1)
+    return _turn(axis, trace - 1)  # which are twice the angle's sine long, and twice its cosine
+
+
+@compiled
+def _turn(axis: Vector, cosine: float) -> Vector:
+    """The axis times the angle, from the axis times its sine."""
+    length = math.sqrt(dot(axis, axis))
+    angle = math.atan2(length, cosine)
     return scale(angle / length, axis) if length > 1e-12 else (angle, 0.0, 0.0)
 
 
