@@ -127,6 +127,10 @@ class Agent(ABC):
     @abstractmethod
     def set_policy(self, policy: State) -> None: ...
 
+    def start_from(self, policy: State, state: State) -> None:
+        """Begin with another run's best policy. `state` is what its `get_state` gave last, or empty."""
+        self.set_policy(policy)
+
     def get_state(self) -> State:
         """All that training needs to go on as if it had never stopped."""
         return {"policy": self.get_policy(), "random": self.random.bit_generator.state}

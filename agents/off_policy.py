@@ -110,6 +110,15 @@ class OffPolicyAgent(Agent):
         if self.normalizer:
             self.normalizer.set_state(policy["normalizer"])
 
+    def start_from(self, policy: State, state: State) -> None:
+        """Its critics come too, as untrained ones would soon undo the policy. Its experience does not."""
+        self.set_policy(policy)
+        for name, part in self.parts.items():
+            if name in ("actor", "target_actor", "target"):
+                part.set_state(policy)
+            elif isinstance(part, MLP) and name in state:
+                part.set_state(state[name])
+
     def get_state(self) -> State:
         parts = {name: part.get_state() for name, part in self.parts.items()}
         return super().get_state() | parts | {"updates": self.updates, "td_error": self.td_error}

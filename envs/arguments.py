@@ -28,6 +28,8 @@ class Definition(NamedTuple):
     """The user's own, in place of the one that `config` names."""
     is_goal_env: bool = False
     """Whether observations are a goal env's dictionaries."""
+    simulated_arm: Arm | None = None
+    """What is simulated in place of `arm`, which stays the controller's model."""
 
     def controller(self, count: int = 1) -> Controller:
         return Controller(self.task(self.arm, self.config, count))
@@ -39,15 +41,17 @@ class Definition(NamedTuple):
 def define(arm: Arm | dict[str, Any], config: TaskConfig, task: object = None) -> Definition:
     """From a loaded arm or the settings of one. `task` is the user's own class, if any."""
     kind = find_task(config, task)
-    if not isinstance(arm, Arm):
-        size = config.size if config.object_size else None
-        settings = ArmConfig.parse({"urdf": kind.default_arm} | arm)
-        folder = run_named_by(settings)
-        arm = _if_suited(open_arm(folder), kind) if folder else load_arm(settings, kind.gripper, size)
-    else:
-        arm = _if_suited(arm, kind)
+    arm = _if_suited(arm, kind) if isinstance(arm, Arm) else arm_for(kind, config, arm)
     check_can_hold(config := kind.fit(config, slowed(arm, config)), arm)
     return Definition(arm, config, kind)
+
+
+def arm_for(kind: type[Task], config: TaskConfig, settings: dict[str, Any]) -> Arm:
+    """From the settings of `[arm]`, with its gripper as the task needs it."""
+    parsed = ArmConfig.parse({"urdf": kind.default_arm} | settings)
+    if folder := run_named_by(parsed):
+        return _if_suited(open_arm(folder), kind)
+    return load_arm(parsed, kind.gripper, config.size if config.object_size else None)
 
 
 def _if_suited(arm: Arm, kind: type[Task]) -> Arm:

@@ -34,7 +34,7 @@ class Batch:
         self._goal_observer = GoalObserver(self.controller) if definition.is_goal_env else None
         self.randoms = [np.random.default_rng() for _ in range(count)]
         kind = ContactPlant if self.task.scene.objects or self.task.scene.table else Plant
-        self.plant = kind(self.task, self.controller.control.has_servos, self.randoms)
+        self.plant = kind(self.task, definition.simulated_arm or definition.arm, self.randoms)
         self.task.prepare(self.plant.simulator)
         self.torque: Floats = np.zeros_like(self.plant.q)
         self.memory = self.controller.first_memory(self.plant.q)

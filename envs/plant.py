@@ -9,6 +9,7 @@ import numpy as np
 from reacharm.common.arrays import Array, Flags, Floats
 from reacharm.envs.measurement import Measurement, measure
 from reacharm.envs.randomization import Randomizer
+from reacharm.robot.arm import Arm
 from reacharm.robot.simulator import Simulator
 from reacharm.robot.simulator.contact import PHYSICS_STEP, ContactSimulator
 from reacharm.robot.simulator.randomized import RandomizedSimulator
@@ -35,10 +36,15 @@ def _parts_of(period: float) -> int:
 class Plant:
     """Arms that move freely, and must touch nothing. Arrays have one row for each arm."""
 
-    def __init__(self, task: Task, has_servos: bool, randoms: list[np.random.Generator]) -> None:
-        """`randoms` is the env's list, with a stream for each arm."""
-        arm, config, scene, count = task.arm, task.config, task.scene, len(randoms)
-        self._arm, self._period, self._has_servos = arm, config.period, has_servos
+    def __init__(self, task: Task, arm: Arm, randoms: list[np.random.Generator]) -> None:
+        """`arm` may differ from the task's model. `randoms` is the env's list, with a stream for each arm."""
+        config, scene, count = task.config, task.scene, len(randoms)
+        self._arm, self._model, self._period, self._has_servos = (
+            arm,
+            task.arm,
+            config.period,
+            config.has_servos,
+        )
         self.q: Floats = np.zeros((count, arm.joint_count))
         self.qd: Floats = np.zeros_like(self.q)
         self._objects = np.zeros((count, len(scene.objects), 13))
@@ -61,8 +67,14 @@ class Plant:
 
     @cached_property
     def sensed(self) -> Measurement:
-        """What the sensors read. It changes only with a step."""
-        return self.truth if self._randomizer is None else self._randomizer.misread(self.truth)
+        """What the sensors read, and where the model then puts the tip. It changes only with a step."""
+        truth = self.truth
+        if self._randomizer is None and self._model is self._arm:
+            return truth
+        readings = (
+            (truth.q, truth.qd, *truth[-2:]) if self._randomizer is None else self._randomizer.misread(truth)
+        )
+        return measure(self._model, *readings)
 
     def restart(self, index: int, q: Floats, qd: Floats | float, objects: Floats) -> None:
         """Arm `index` begins an episode at q (joints,), with objects at rest in these poses (objects, 7)."""
@@ -99,7 +111,7 @@ class Plant:
         period = config.period / self._parts
         substeps = math.ceil(period / _LONGEST_PHYSICS_STEP - 1e-9)
         kind = Simulator if config.vary is None else RandomizedSimulator
-        self.simulator: Any = kind(task.arm, period, substeps, task.scene.obstacles)
+        self.simulator: Any = kind(self._arm, period, substeps, task.scene.obstacles)
         if self._has_servos:
             self._stiffness = np.array(config.servo_stiffness)
             # On average over a step, the joint has already gone half of that step's way.
@@ -140,7 +152,7 @@ class ContactPlant(Plant):
     """Arms at a table, or with objects to move."""
 
     def _build(self, task: Task) -> None:
-        self.simulator = ContactSimulator(task.arm, task.scene, task.config.period)
+        self.simulator = ContactSimulator(self._arm, task.scene, task.config.period)
 
     def _simulate(self, command: Floats) -> tuple[Floats, Flags, Flags]:
         command = command if self._has_servos else self._delivered(command)

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from reacharm.common.arrays import Array, Floats
 from reacharm.common.settings import Settings
-from reacharm.envs.measurement import Measurement, measure
+from reacharm.envs.measurement import Measurement
 from reacharm.envs.servo_errors import SERVO_ERRORS, ServoErrors
 from reacharm.robot.arm import Arm, Perturbation
 from reacharm.robot.mechanics import orientation
@@ -77,7 +77,7 @@ class Randomizer:
     def __init__(
         self, arm: Arm, vary: Vary, period: float, scene: Scene, randoms: list[np.random.Generator]
     ) -> None:
-        self._arm, self._vary, self._period, self._randoms = arm, vary, period, randoms
+        self._vary, self._period, self._randoms = vary, period, randoms
         count, joints, objects = len(randoms), arm.joint_count, len(scene.objects)
         self._noise_unit = arm.radian / [[1.0], [period]]
         self._radii = np.array([np.linalg.norm(each.size) / 2 for each in scene.objects])[:, None]
@@ -129,7 +129,8 @@ class Randomizer:
         delayed = np.asarray(commands[np.arange(len(command)), self.state["delay"]])
         return delayed if self._servos is None else self._servos.followed(delayed, q)
 
-    def misread(self, truth: Measurement) -> Measurement:
+    def misread(self, truth: Measurement) -> tuple[Floats, Floats, Floats, Floats]:
+        """The sensors' q, qd, objects and object_velocity."""
         errors = self.state["misreading"] * self.state["noise"][:, None, None] * self._noise_unit
         q, qd, objects, velocity = truth.q + errors[:, 0], truth.qd + errors[:, 1], *truth[-2:]
         if self._servos is not None:
@@ -140,7 +141,7 @@ class Randomizer:
             quaternions = orientation.rotated(objects[..., 3:], error[..., 3:] / self._radii)
             objects = np.concatenate([objects[..., :3] + error[..., :3], quaternions], axis=-1)
             velocity = velocity + (error - last_error)[..., :3] / self._period
-        return measure(self._arm, q, qd, objects, velocity)
+        return q, qd, objects, velocity
 
     def _draw_errors(self, index: int) -> None:
         random, of_objects = self._randoms[index], self.state["object_misreading"][index]

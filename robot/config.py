@@ -1,5 +1,6 @@
 """The `[arm]` section of the config."""
 
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator
@@ -70,6 +71,12 @@ class ArmConfig(Settings):
     """Overrides by joint name."""
     links: dict[str, LinkOverride] = Field(default_factory=dict)
     """Overrides by link name."""
+
+    def for_file(self, urdf: str) -> dict[str, Any]:
+        """The settings with which to read another file, or another run's folder, as this arm was read."""
+        own = set() if urdf.lower().endswith(".xacro") else {"xacro_args"}
+        kept = {} if Path(urdf).is_dir() else self.model_dump(exclude_defaults=True, exclude=own)
+        return kept | {"urdf": urdf}
 
     @field_validator("xacro_args", mode="before")
     @classmethod

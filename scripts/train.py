@@ -35,6 +35,7 @@ Train an arm, then evaluate and film it.
   --config FILE.toml Settings and hyperparameters, which flags override.
   --out RUN          A new folder for the run. [default: runs/ARM]
   --resume RUN       Go on with a run, to a new total if --steps is given.
+  --init RUN         Start from a run's weights, on a changed arm or task.
   --help all         Every option, with each agent's hyperparameters.
 
 examples:

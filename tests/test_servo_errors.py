@@ -19,7 +19,8 @@ START = 0.3
 
 def rests(moves, **settings):
     """The first joint, which gravity does not load, after each move of its target. And its reading."""
-    env = ArmEnv(**{"terminate_on_success": False} | settings)
+    overdamped = 3 * np.array(ArmEnv(control="position").config.servo_damping)  # so that it does not coast
+    env = ArmEnv(control="position", servo_damping=overdamped, **settings)
     env.reset(seed=0, options={"q": [START, 0.6, 0.9], "target": [0.3, 0.2, 0.6]})
     step, found = 1.25 * 0.02 * env.config.scales.speed[0], []
     for move in moves:

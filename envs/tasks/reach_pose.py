@@ -42,7 +42,7 @@ class ReachPose(Reach):
 
     def outcome(self, step: Snapshot, goal: Floats) -> Outcome:
         outcome = super().outcome(step, goal)
-        outcome.angle = self.arm.angle_from(step.now.q, goal[:, self.guide.target][:, 3:])
+        outcome.angle = self.true_arm.angle_from(step.now.q, goal[:, self.guide.target][:, 3:])
         return outcome
 
     def conditions(self, outcome: Outcome) -> Flags:

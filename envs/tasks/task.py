@@ -59,6 +59,8 @@ class Task:
         """`config` is as `fit` gave it."""
         assert config.scales is not None
         self.arm, self.config, self.scales = arm, config, config.scales
+        self.true_arm = arm
+        """The one that is simulated, for judging success. Under `evaluate --urdf` it is another."""
         self.scene = self.make_scene()
         self.goal: Floats = np.zeros((count, self.target_size))
         """All that the controller knows of where to go. It starts with the target."""
@@ -106,7 +108,7 @@ class Task:
 
     def prepare(self, simulator: Simulator) -> None:
         """Called once by an env, before any episode."""
-        self.simulator = simulator
+        self.simulator, self.true_arm = simulator, simulator.arm
 
     def begin(self, index: int, random: np.random.Generator, given: Mapping[str, Any]) -> Episode:
         """Start arm `index` on an episode. `given` are the options of `reset`."""

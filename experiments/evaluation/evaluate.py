@@ -25,6 +25,8 @@ class EvaluateOptions(Settings):
     """Score at this distance in metres instead of the run's."""
     vary: Vary | None = None
     """A range for one thing, such as mass, payload or delay, in place of all the run's ranges."""
+    urdf: str | None = None
+    """Simulate this file instead. The controller still goes by the run's arm, as load_policy would."""
     robustness: bool = False
     """Also score against each of those in turn, with the rest exact."""
     out: Path | None = None
@@ -49,6 +51,7 @@ def evaluate(run: Any, **options: Any) -> dict[str, Any]:
     and then `options` also hold the settings of its env, such as `task` and `urdf`.
     """
     source, options = open_source(run, options, reserved={"vary"})
+    options |= {"urdf": os.fspath(urdf)} if isinstance(urdf := options.get("urdf"), os.PathLike) else {}
     asked, plan = EvaluateOptions.parse(options), source.plan
     if asked.out is not None and asked.out.exists() and (asked.out.is_file() or any(asked.out.iterdir())):
         raise InputError(f"{asked.out} already exists and is not empty. Choose another --out.")
@@ -62,6 +65,8 @@ def evaluate(run: Any, **options: Any) -> dict[str, Any]:
     validation.check_episodes_fit(plan, episodes)
     if asked.vary is not None:
         plan = robustness.with_variation(plan, asked.vary)
+    if asked.urdf is not None:
+        plan = robustness.on_other_arm(plan, asked.urdf)
     with source.runner(plan) as runner:
         problem = runner.problem
         if not isinstance(problem, ArmProblem):
@@ -69,6 +74,8 @@ def evaluate(run: Any, **options: Any) -> dict[str, Any]:
         played = problem.trajectories(runner.agent, episodes)
         arm, tolerance, caption = problem.arm, asked.tolerance or problem.tolerance, plan.config.caption
         result = results.summarise(played, problem.task, plan.config.agent.name, tolerance)
+        if asked.urdf is not None:
+            result["urdf"], caption = asked.urdf, f"{caption} · on {Path(asked.urdf).name}"
         if asked.robustness:
             result["robustness"] = robustness.sweep(
                 plan, runner, asked.episodes or robustness.EPISODES, tolerance

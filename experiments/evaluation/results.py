@@ -98,6 +98,8 @@ def describe(result: Mapping[str, Any]) -> str:
         lines["Failures"] = "; ".join(f"{count:,} {cause}" for cause, count in failures.items())
     if vary := result.get("vary"):
         lines["Randomised"] = _ranges(vary)
+    if "urdf" in result:
+        lines["Simulated"] = printable(f"{result['urdf']}, while the controller goes by the run's own arm")
     parts = ["{agent} on {arm}, control {control}, guidance {guidance}".format(**result), *extras_of(result)]
     title = ", ".join([*parts, f"{result['episodes']:,} episodes"])
     return "\n".join([printable(title), *(f"  {label:<14} {text}" for label, text in lines.items())])

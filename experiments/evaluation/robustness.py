@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from reacharm.common.errors import InputError
+from reacharm.envs.arguments import arm_for
 from reacharm.envs.randomization import Vary
 from reacharm.envs.scaling import usual_variation
 from reacharm.envs.servo_errors import SERVO_ERRORS
@@ -46,6 +48,18 @@ def with_variation(plan: Plan, vary: Vary | None) -> Plan:
     definition = plan.definition
     task = definition.changed(vary=vary, randomize=False, history=bool(definition.config.history)).config
     return replace(plan, config=replace(plan.config, task=task))
+
+
+def on_other_arm(plan: Plan, urdf: str) -> Plan:
+    """The same controller, on the arm of another file. That is read with the run's `[arm]` settings."""
+    definition, settings = plan.definition, plan.config.arm
+    assert settings is not None
+    own, other = definition.arm, arm_for(definition.task, definition.config, settings.for_file(urdf))
+    if other.joint_names != own.joint_names:
+        raise InputError(
+            f"The policy drives {', '.join(own.joint_names)}, but {urdf} has {', '.join(other.joint_names)}."
+        )
+    return replace(plan, simulated_arm=other)
 
 
 def sweep(plan: Plan, runner: Runner, episodes: int, tolerance: float) -> dict[str, Any]:

@@ -27,6 +27,8 @@ class RunConfig(Settings):
     """Train on this Gymnasium env instead of an arm: an id, PACKAGE:ID, or FILE.py:FUNCTION."""
     preset: str | None = None
     """classic: ddpg or dqn as the literature has it, on the plain task. stock: a baseline's own defaults."""
+    init: str | None = None
+    """Start from this run's weights, and from its arm, task and network where you give no others."""
     steps: Count = Field(160_000, ge=1, le=10**10)
     """The budget of env steps, which most recipes set."""
     seconds: PositiveFloat | None = None

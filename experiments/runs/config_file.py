@@ -21,6 +21,7 @@ _MAY_BE_NONE = ("max_value", "max_jitter")
 _GROUNDS = ["preset", "agent", "env", *ArmConfig.model_fields, "control", "guidance", "reward", "goal"]
 _GROUNDS += ["obstacles", "task", "rate", "randomize", "vary", "servo_stiffness"]
 _GROUNDS += ["object", "object_size"]
+_GROUNDS += ["max_speed", "max_acceleration"]
 
 
 def read_toml(path: Path) -> dict[str, Any]:

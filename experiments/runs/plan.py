@@ -43,6 +43,8 @@ class Plan:
     """The names of those that a new run's settings came from."""
     object_folder: Path | None = None
     """The run whose copy of the object's mesh is used, if any."""
+    simulated_arm: Arm | None = None
+    """What is simulated in place of `arm`, which stays the controller's model."""
 
     @property
     def definition(self) -> Definition:
@@ -51,7 +53,8 @@ class Plan:
         kind, task = find_task(self.config.task, self.own.task), self.config.task
         if self.object_folder and task.has_mesh:
             task = task.model_copy(update={"object": str(self.object_folder)})
-        return Definition(self.arm, kind.fit(task, self.arm), kind, self.own.reward)
+        task = kind.fit(task, self.arm)
+        return Definition(self.arm, task, kind, self.own.reward, simulated_arm=self.simulated_arm)
 
     def with_run(self, **values: Any) -> Plan:
         """The plan with these values in `[run]`."""
@@ -59,16 +62,20 @@ class Plan:
         return replace(self, config=replace(self.config, run=run))
 
 
-def make_plan(settings: Mapping[str, Any], file: str | Path | None = None) -> Plan:
-    """`settings` are named as the flags are, and may hold a user's own code."""
+def make_plan(
+    settings: Mapping[str, Any], file: str | Path | None = None, inherited: Tables | None = None
+) -> Plan:
+    """`settings` are named as the flags are, and may hold a user's own code. `inherited` are below `file`."""
     flags = {name: os.fspath(each) if isinstance(each, Path) else each for name, each in settings.items()}
     flags = {name: value for name, value in flags.items() if value is not None}
     path = Path(file or "")
     from_file = read_config_file(path) if file is not None else {}
     own, flags = OwnCode.split(code_in(from_file, path) | flags)
     flags |= own.names
-    name = flags.get("agent", from_file.get("agent", {}).get("name", "ddpg"))
+    name = flags.get("agent", merge(inherited or {}, from_file)["agent"].get("name", "ddpg"))
     model = agent_model(name, own)
+    if inherited:
+        from_file |= merge(inherited | {"agent": model.known(inherited["agent"])}, from_file)
 
     arm_folder, is_of_a_run = saved_arm(from_file, path), "record" in from_file
     if is_of_a_run:

@@ -21,6 +21,7 @@ from reacharm.experiments.runs.config import Config
 from reacharm.experiments.runs.folder import CHECKPOINT, CONFIG, CURVES, POLICY, RESULT, VIDEO
 from reacharm.experiments.runs.own_code import OwnCode
 from reacharm.experiments.runs.plan import Plan, make_plan
+from reacharm.experiments.training import warm_start
 from reacharm.experiments.training.diagnosis import diagnose
 from reacharm.experiments.training.interrupts import Interrupted, deferred_signals, raised_signals
 from reacharm.experiments.training.progress import ProgressBar
@@ -50,7 +51,7 @@ def train(
     `task`, `reward`, `agent` and `env` may be your own code, given as it is or as "FILE.py:NAME".
     """
     started = time.monotonic()
-    plan = make_plan(settings, config)
+    plan = make_plan(settings, config, warm_start.inherited_settings(settings, config))
     if plan.arm is not None and (problem := weakness(plan.arm)):
         raise InputError(problem)
     folder = runs.create_run(plan, out)
@@ -99,6 +100,9 @@ def _run(folder: Path, plan: Plan, quiet: bool, started: float, extension: Plan 
         ):
             if extension is not None:
                 _extend(folder, extension, runner, trainer)
+            if plan.config.run.init is not None and not trainer.restored:
+                warm_start.load_weights(runner.agent, plan)
+                trainer.protect(runner.agent)
             bar.advance_to(trainer.steps)
             for line in _announcement(folder, plan, trainer):
                 say(line, quiet)
@@ -159,6 +163,8 @@ def _announcement(folder: Path, plan: Plan, trainer: Trainer) -> Iterator[str]:
         yield f"{folder} has no checkpoint, so it starts over. Its policy stays until one is as good."
     start = f"from step {trainer.steps:,} up to" if trainer.restored else "for up to"
     yield f"Training {plan.config.caption} in {folder}, {start} {steps:,} steps."
+    if plan.config.run.init is not None and not trainer.restored:
+        yield f"It starts from the weights of {plan.config.run.init}, which stay until others do better."
     if plan.recipes:
         preset = f", then the preset {plan.config.run.preset}" if plan.config.run.preset else ""
         yield f"Recipes: {', '.join(plan.recipes)}{preset}."

@@ -57,7 +57,7 @@ class Trainer:
     def protect(self, earlier: Agent) -> None:
         """Keep an earlier attempt's policy until one is as good. Training goes as it would without it."""
         seconds, score = self._seconds(), self._problem.validate(earlier, self._best)
-        if self._best is None or score.rank > self._best.rank:
+        if score.rank > max(self._rank_to_beat, self._best.rank if self._best else []):
             self.best_policy, self._rank_to_beat = earlier.get_policy(), score.rank
         self._started = time.monotonic() - seconds
 
