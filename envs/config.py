@@ -45,7 +45,7 @@ class TaskConfig(Settings):
 
     OPTIONAL: ClassVar[tuple[str, ...]] = (
         *("guidance", "goal", "angle_tolerance", "target_speed", "home", "target", "target_box", "obstacles"),
-        *("object", "object_size", "object_mass", "object_friction"),
+        *("object", "object_size", "object_mass", "object_friction", "tip_speed"),
     )
     """The settings that only some tasks use."""
 
@@ -91,6 +91,8 @@ class TaskConfig(Settings):
     """In kilograms. If left out, that of as much water."""
     object_friction: float | None = Field(None, ge=0, le=2)
     """Its coefficient of friction, on the table and between the fingers."""
+    tip_speed: float | None = Field(None, gt=0, le=10)
+    """Under control tip, the metres a second that an action of 1 asks for. It suits the table if left out."""
     frame: Literal["base", "task"] = "base"
     """task: under control tip, observe and act along the task's own heading, as train does."""
     servo_stiffness: tuple[Annotated[float, Field(ge=1e-9, le=1e12)], ...] | None = None
@@ -165,6 +167,8 @@ class TaskConfig(Settings):
                 "max_speed and max_acceleration bound servo targets, "
                 f"and control {self.control} gives torques. Use control position."
             )
+        if self.tip_speed and self.control not in (None, "tip"):
+            raise ValueError("tip_speed is for control tip.")
         for name in ("servo_stiffness", "servo_damping"):
             if getattr(self, name) and not self.has_servos:
                 raise ValueError(f"{name} is for control position.")

@@ -121,7 +121,7 @@ class Tip(Torque):
         self._tool, size = Tool(arm, table), config.size
         self.action_size = 3 + table.turns + arm.grasps
         self._units, self._middle = (
-            np.array([table.usual_speed(size)] * 3 + [TURN_SPEED] * table.turns),
+            np.array([config.tip_speed or table.usual_speed(size)] * 3 + [TURN_SPEED] * table.turns),
             np.zeros(self.action_size),
         )
         if arm.grasps and (gripper := arm.description.gripper):

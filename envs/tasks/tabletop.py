@@ -42,7 +42,13 @@ class TabletopTask(Task):
         "object_friction": 0.6,
         "history": False,
     }
-    options: ClassVar[tuple[str, ...]] = ("object", "object_size", "object_mass", "object_friction")
+    options: ClassVar[tuple[str, ...]] = (
+        "object",
+        "object_size",
+        "object_mass",
+        "object_friction",
+        "tip_speed",
+    )
     reset_options = (*Task.reset_options, "objects")
     key_block = "to_object_xy"
     object_count: ClassVar[int] = 1
@@ -53,7 +59,8 @@ class TabletopTask(Task):
         assert config.scales is not None and config.scales.tabletop is not None
         self.table, self.size = config.scales.tabletop, config.size
         self.tool = Tool(arm, self.table)
-        self.speed, self.steers_tip = self.table.usual_speed(self.size), config.control == "tip"
+        self.speed = config.tip_speed or self.table.usual_speed(self.size)
+        self.steers_tip = config.control == "tip"
         super().__init__(arm, config, count)
         self.object_height = self.scene.objects[0].size[2]
         self.is_square = config.object in ("cube", "cylinder")
