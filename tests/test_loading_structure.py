@@ -1,7 +1,9 @@
 """Closed chains, and contacts that are false or leave the arm no room."""
 
+import numpy as np
 import pytest
 import trimesh
+from trimesh.creation import icosphere
 from urdf_samples import (
     LIMIT,
     box,
@@ -20,6 +22,7 @@ from urdf_samples import (
 
 from reacharm.common.errors import InputError
 from reacharm.robot.inspection import report
+from reacharm.robot.loading.surfaces import triangles_cross
 
 
 def legs(count, effort):
@@ -94,3 +97,11 @@ def test_the_stages_of_a_telescope_may_overlap(tmp_path):
     stage = inertial() + box("0.05 0.05 0.32", "0 0 0.16")
     arm = load(tmp_path, link("base"), limb("base", "a", "b", "c", "d", length=0.001, body=stage, **slide))
     assert report(arm)["collision_free_share"] == 1
+
+
+def test_surfaces_cross_only_where_two_spheres_shells_do():
+    shell = icosphere(3).triangles
+    for radius, offset in np.random.default_rng(0).uniform((0.2, 0.0), (1.5, 2.6), (40, 2)):
+        if min(abs(offset - 1 - radius), abs(offset - abs(1 - radius))) > 0.03:  # more than the facets' error
+            other = radius * shell + offset * np.array([0.6, 0.48, 0.64])
+            assert triangles_cross(shell, other) == (abs(1 - radius) < offset < 1 + radius)
