@@ -121,4 +121,6 @@ class Batch:
             info["angle"] = outcome.angle
         if (conditions := self.task.conditions(outcome)) is not None:
             info["conditions_met"] = conditions
+        if self.config.vary and self.config.vary.object_size:
+            info["object_scales"] = step.object_scales.copy()
         return info | {"objects": outcome.objects.copy()} if self.task.scene.objects else info

@@ -21,7 +21,7 @@ class Display:
         """Take the info of a batch of arms. Under `human`, show the first in the window."""
         if self._mode is None:
             return
-        shown = info.keys() & {"q", "target", "objects"}
+        shown = info.keys() & {"q", "target", "objects", *["object_scales"] * (self._mode == "rgb_array")}
         self._views = [{name: info[name][index].copy() for name in shown} for index in range(len(info["q"]))]
         if self._mode == "human":
             from reacharm.robot.rendering.window import Window

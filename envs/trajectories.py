@@ -42,6 +42,8 @@ class Trajectories:
     """(episodes, samples): what the task asks for besides nearness."""
     objects: Floats | None = None
     """(episodes, samples, objects, 7)"""
+    object_scales: Floats | None = None
+    """(episodes, samples, objects), where their sizes vary."""
     touching: Flags | None = None
     gripped: Flags | None = None
     angle: Floats | None = None

@@ -17,6 +17,7 @@ from reacharm.robot.loading.limits import TOLERATED_OVERLOAD, ample_efforts, gra
 from reacharm.robot.loading.overhang import suggest_tip_offset
 from reacharm.robot.loading.tip import OFFSET_SUFFIX
 from reacharm.robot.simulator import Simulator
+from reacharm.robot.tabletop import fit_tabletop, usual_object_size
 from reacharm.robot.tool import ToolKinematics
 
 POSES = 500
@@ -67,6 +68,7 @@ def report(arm: Arm, gripping: Arm | None = None) -> dict[str, Any]:
         "tip": robot.tip,
         "joints": joints,
         "gripper": _gripper_facts(gripping or arm, robot.tip),
+        "tabletop": _tabletop_facts(gripping) if gripping else None,
         "links": [{"name": link.name, "mass": float(link.mass)} for link in robot.links.values()],
         "moving_mass": float(sum(body.mass for body in list(arm.bodies.links.values())[1:])),
         "reach": arm.reach,
@@ -75,6 +77,18 @@ def report(arm: Arm, gripping: Arm | None = None) -> dict[str, Any]:
         "too_weak": too_weak is not None,
         "repairs": robot.repairs,
         "warnings": [warning for warning in warnings if warning],
+    }
+
+
+def _tabletop_facts(arm: Arm) -> dict[str, Any] | None:
+    """Where the arm would pick up its usual cube. None if no table suits it."""
+    try:
+        table = fit_tabletop(arm, size := usual_object_size(arm))
+    except InputError:
+        return None
+    return {
+        "object_size": size,
+        **table.model_dump(mode="json", include={"height", "center", "side", "turn"}),
     }
 
 

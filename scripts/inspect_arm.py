@@ -67,6 +67,12 @@ def _print(facts: dict[str, Any]) -> None:
     # Wide enough that no name is cut short.
     Console(width=1000, markup=False, emoji=False).print(table)
     print(f"\nGripper: {_describe(facts['gripper']) if facts['gripper'] else 'none'}")
+    if top := facts["tabletop"]:
+        height, (x, y) = round(top["height"], 3) + 0.0, top["center"]
+        print(
+            f"Table: at a height of {height:g} m, with cubes of {top['object_size']:g} m "
+            f"in a square of {top['side']:g} m round x {x:g}, y {y:g}."
+        )
     masses = ", ".join(f"{link['name']} {link['mass']:.3g}" for link in facts["links"] if link["mass"])
     print(f"\nMasses in kg, of which {facts['moving_mass']:.3g} move: {masses}")
     for heading in ("repairs", "warnings"):

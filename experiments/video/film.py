@@ -79,6 +79,7 @@ def film(
     with closing(Camera(arm, config, scene)) as camera:
         for episode in range(len(trajectories)):
             q, tip, target = trajectories.q[episode], trajectories.tip[episode], trajectories.target[episode]
+            scales = None if trajectories.object_scales is None else trajectories.object_scales[episode, 0]
             moves = bool(np.ptp(target, axis=0).any())
             for moment in np.linspace(0, last, frame_count).round(9):
                 # A frame may fall between two samples. Its figures are those measured at the earlier one.
@@ -94,7 +95,7 @@ def film(
                     frame = camera.render(between, aim, trail=np.vstack([trail, now]), path=path)
                 else:
                     objects = _between(trajectories.objects[episode, [sample, following]], fraction)
-                    frame = camera.render(between, aim, objects=objects)
+                    frame = camera.render(between, aim, objects=objects, object_scales=scales)
 
                 labels = Labels(frame)
                 labels.write("top left", f"{moment * trajectories.period:.2f} s")

@@ -36,7 +36,7 @@ class Picking(Script):
         has_stopped = (above < 0.4) & (abs(vector(blocks, "tip_velocity")[:, 2]) < 0.02)
         has_arrived = (off < CENTRED) & ((above < CENTRED) | has_stopped)
         closing = self.keeps_closed(view, self._closing & (length_of(view.to_object) < LOST), has_arrived)
-        is_firm = self._closing & (abs(opening - self._opening) < 0.02) & (opening < 0.9)
+        is_firm = self._closing & (abs(opening - self._opening) < 0.02) & (opening < 0.98)
         self._closing, self._opening = closing, opening
         shift = choose(
             (closing & (is_firm | (view.height > 0.1)), self.carry(view)),

@@ -20,7 +20,7 @@ class Pushing(Script):
         super().__init__(task)
         length, width, height = np.divide(task.scene.objects[0].size, task.size)
         self._run_up = np.hypot(length, width) / 2 + task.tool.radius(task.object_height) / task.size + GAP
-        self._clear = height / 2 + 0.6
+        self._clear = height / 2 + 0.9
         """The tip passes over the object this far above its centre."""
 
     def decide(self, view: View, blocks: Blocks) -> Move:
@@ -37,7 +37,7 @@ class Pushing(Script):
             (distance < ARRIVED, np.zeros(3)),
             (is_in_line & is_low, push),
             (is_in_line & (behind > self._run_up - 0.2), to_start),
-            (above < self._clear - 0.3, 0.1 * hand + (self._clear - above)[:, None] * UP),
+            (above < self._clear - 0.35, 0.1 * hand + (self._clear - above)[:, None] * UP),
             otherwise=to_start + self._clear * UP,
         )
         # Side by side, the fingers make the broadest face. Near the goal, the way there swings too fast.
