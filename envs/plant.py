@@ -62,8 +62,8 @@ class Plant:
 
     @cached_property
     def truth(self) -> Measurement:
-        poses, velocities = self._objects[..., :7].copy(), self._object_velocity.copy()
-        return measure(self._arm, self.q.copy(), self.qd.copy(), poses, velocities)
+        """A step makes new arrays, so this stays as it is until a restart."""
+        return measure(self._arm, self.q, self.qd, self._objects[..., :7], self._object_velocity)
 
     @cached_property
     def sensed(self) -> Measurement:
