@@ -12,8 +12,20 @@ if TYPE_CHECKING:
     from reacharm.experiments.training.train import resume, train
     from reacharm.experiments.tuning.search import tune
     from reacharm.experiments.video.recording import record
+    from reacharm.experiments.watching.server import watch
 
-__all__ = ["collect", "compare", "evaluate", "export", "load_policy", "record", "resume", "train", "tune"]
+__all__ = [
+    "collect",
+    "compare",
+    "evaluate",
+    "export",
+    "load_policy",
+    "record",
+    "resume",
+    "train",
+    "tune",
+    "watch",
+]
 
 # Each is imported on first use, so that `--help` and the workers start quickly.
 _MODULES = {
@@ -26,6 +38,7 @@ _MODULES = {
     "resume": "training.train",
     "train": "training.train",
     "tune": "tuning.search",
+    "watch": "watching.server",
 }
 
 

@@ -72,8 +72,9 @@ def collect(run: str | Path, quiet: bool = False, **options: Any) -> Path:
 
 def _env_of(plan: Plan) -> Env:
     """As `gymnasium.make` gives it: in its default frame, and with a goal env's dictionaries."""
-    if (task := plan.config.task) is None:
+    if plan.arm is None:
         return make_env(plan.own.env_for(plan.config.run.env)).env
+    task = plan.definition.config
     if task.reward.startswith(CUSTOM) and plan.own.reward is None:
         raise InputError(
             "This run's rewards come from your own function, so give it again: --reward FILE.py:NAME."
@@ -88,10 +89,11 @@ def _spec_of(env: Env, plan: Plan, out: Path) -> EnvSpec | None:
     """What Minari makes the env from again. None if that takes code which has no name."""
     if (spec := env.spec) is None:
         return None
-    if plan.arm is not None:
+    if plan.config.task is not None:
         files = {kind: str(Path(text).expanduser().absolute()) for kind, text in plan.own.sources.items()}
         code = {kind: text for kind, text in files.items() if kind in spec.kwargs}
-        spec = replace(spec, kwargs=spec.kwargs | code | {"urdf": str((out / ARM).resolve())})
+        saved = ("urdf", "object") if plan.config.task.has_mesh else ("urdf",)
+        spec = replace(spec, kwargs=spec.kwargs | code | dict.fromkeys(saved, str((out / ARM).resolve())))
     with suppress(TypeError, ValueError):
         spec.to_json()
         return spec

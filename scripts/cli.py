@@ -17,6 +17,7 @@ COMMANDS = {
     "train": "Train an arm to reach, then evaluate and film it.",
     "evaluate": "Score a run's policy, and draw where it misses.",
     "record": "Film a run's policy as MP4 or GIF.",
+    "watch": "Open a run or an arm in the browser, and play with it.",
     "inspect": "Show what reacharm makes of a URDF or xacro file.",
     "compare": "Race agents over several seeds, and write a report.",
     "tune": "Search for the hyperparameters with which an agent learns soonest.",

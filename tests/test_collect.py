@@ -6,6 +6,7 @@ import gymnasium
 import minari
 import numpy as np
 import pytest
+import trimesh
 from gymnasium.utils.env_checker import data_equivalence
 from run_helpers import PENDULUM, RUN, assert_refused, contents, reacharm, tiny_run
 
@@ -44,10 +45,16 @@ def test_minari_loads_it_and_its_env_replays_it_without_the_run(run, tmp_path, m
 
 
 def test_a_policy_that_learned_in_the_tasks_frame_is_collected_in_the_envs_default(tmp_path):
-    settings = {"task": "push", "episode_seconds": 0.5}
+    trimesh.creation.box((1, 2, 1)).export(mesh := tmp_path / "brick.stl")
+    settings = {"task": "push", "episode_seconds": 0.5, "object": mesh}
     run = tiny_run(tmp_path / "run", RUN | QUICK | settings, hidden=[8])
     dataset = minari.MinariDataset(collect(run, episodes=1, out=tmp_path / "set") / "data")
-    assert_replays(dataset, gymnasium.make("reacharm.envs:Push-v0", urdf=run, episode_seconds=0.5))
+    assert_replays(
+        dataset, gymnasium.make("reacharm.envs:Push-v0", urdf=run, object=run, episode_seconds=0.5)
+    )
+    shutil.rmtree(run)
+    mesh.unlink()
+    assert_replays(dataset, dataset.recover_environment())
 
 
 @pytest.mark.parametrize(

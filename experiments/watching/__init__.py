@@ -1,0 +1,1 @@
+"""`watch`: a run or an arm, live in the browser. Start reading at `server.py`."""
