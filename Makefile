@@ -8,13 +8,21 @@ UV := .tools/bin/uv
 # TORCH=cpu takes torch from PyTorch's own index, without 5 GB of CUDA libraries.
 INSTALL := $(UV) pip install --python $(BIN)/python $(if $(TORCH),--torch-backend $(TORCH))
 
-.PHONY: demo test lint types bench
+.PHONY: demo test test-lerobot lint types bench
 
 demo: .venv/installed
 	$(BIN)/reacharm train
 
 test: lint types
 	$(BIN)/pytest -n 2
+
+# LeRobot's motor bus has no build for our Python. Only what its SO-101 follower imports is installed.
+LEROBOT_BASE ?= 3.13
+test-lerobot: .venv/installed-for-tests
+	$(UV) venv --quiet --clear --python $(LEROBOT_BASE) .venv/lerobot
+	$(UV) pip install --python .venv/lerobot/bin/python --no-deps "lerobot>=0.7.1"
+	$(UV) pip install --python .venv/lerobot/bin/python draccus huggingface-hub numpy pyserial "rustypot<2" termcolor tqdm
+	LEROBOT_PYTHON=$(CURDIR)/.venv/lerobot/bin/python $(BIN)/pytest tests/test_lerobot.py
 
 lint: .venv/installed-for-tests
 	$(BIN)/ruff check .
