@@ -2,14 +2,15 @@
 
 - A `python` block is executed. A page's blocks share their names.
 - A `toml` block must be a valid config. With `# NAME.toml` as its first line, it is also saved as that file.
-- In any other block, each `reacharm ...` or `python scripts/NAME.py ...` line must succeed. Other programs
-  are not run.
+- In any other block, each `reacharm ...` or `python scripts/NAME.py ...` line must succeed. So must
+  `python examples/drive_so101.py ...`. Other programs are not run.
 - `my_arm.urdf` is there to use, and so is `runs/arm3` if the page has not trained it by then.
 - A comment `# Not run: why` leaves out its whole block, or, at the end of a command, that command.
 """
 
 import math
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -70,6 +71,7 @@ def small_budgets(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     shutil.copy(ROOT / "urdf/arm3.urdf", "my_arm.urdf")
     shutil.copytree(ROOT / "examples", "examples")
+    monkeypatch.syspath_prepend(ROOT / "examples")
 
 
 def run_page(text, some_run):
@@ -96,6 +98,8 @@ def run_page(text, some_run):
                     arguments = re.split(r" [|>] ", f"{command[1] or ''} {command[2]}")[0]
                     outcome = reacharm(*shlex.split(arguments, comments=True))
                     assert outcome.status == 0, f"{line}\n{outcome.err}"
+                elif line.startswith("python examples/drive_so101.py"):
+                    assert runpy.run_path(shlex.split(line)[1])["main"](shlex.split(line)[2:]) == 0, line
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -4,7 +4,7 @@ import numpy as np
 import pinocchio as pin
 import pytest
 from physics_reference import Reference
-from run_helpers import assert_refused, reacharm, tiny_run
+from run_helpers import ROOT, assert_refused, reacharm, tiny_run
 
 from reacharm.common.errors import InputError
 from reacharm.envs.single import ArmEnv
@@ -13,27 +13,7 @@ from reacharm.experiments import evaluate, load_policy
 pytestmark = pytest.mark.usefixtures("no_curves", "one_core")
 
 
-@pytest.fixture(scope="module")
-def five_joints(tmp_path_factory):
-    """A turret, three joints in a vertical plane and a roll, like a hobby arm."""
-    text = '<robot name="five"><link name="l0"/>'
-    for i, (axis, height, length) in enumerate(
-        [
-            ("0 0 1", 0.02, 0.1),
-            ("0 1 0", 0.12, 0.2),
-            ("0 1 0", 0.22, 0.2),
-            ("0 1 0", 0.22, 0.04),
-            ("0 0 1", 0.06, 0.04),
-        ],
-        1,
-    ):
-        shape = f'<origin xyz="0 0 {length / 2}"/><geometry><box size="0.02 0.02 {length}"/></geometry>'
-        text += f"""<link name="l{i}"><collision>{shape}</collision></link>
-            <joint name="j{i}" type="revolute"><parent link="l{i - 1}"/><child link="l{i}"/>
-            <origin xyz="0 0 {height}"/><axis xyz="{axis}"/>
-            <limit lower="-2.2" upper="2.2" effort="20" velocity="3"/></joint>"""
-    (path := tmp_path_factory.mktemp("arm") / "five.urdf").write_text(text + "</robot>")
-    return str(path)
+HOBBY_ARM = str(ROOT / "examples/hobby_arm.urdf")
 
 
 def tool_pose(arm, q):
@@ -42,20 +22,20 @@ def tool_pose(arm, q):
     return data.oMf[reference.tip_frame]
 
 
-def test_five_joints_arrive_pointing_down_and_success_needs_that(five_joints, tmp_path):
-    settings = {"urdf": five_joints, "goal": "down", "agent": "classical", "control": "position", "cores": 1}
+def test_five_joints_arrive_pointing_down_and_success_needs_that(tmp_path):
+    settings = {"urdf": HOBBY_ARM, "goal": "down", "agent": "classical", "control": "position", "cores": 1}
     run = tiny_run(tmp_path / "run", settings, video=False, validation_episodes=1, evaluation_episodes=8)
     result, policy = evaluate(run), load_policy(run)
     assert result["success_rate"] == 1 and result["median_angle_deg"] < 1 and result["goal"] == "down"
 
-    for target in ([0.25, 0.1, 0.05], [0.251, 0.1, 0.05], [0.1, -0.2, 0.1]):
+    for target in ([0.2, 0.1, 0.05], [0.201, 0.1, 0.05], [0.1, -0.2, 0.1]):
         policy.joint_targets(np.zeros(5), None, target)
         goal = policy._task.guide.route[0, -1]
         pose = tool_pose(policy.arm, goal)
         np.testing.assert_allclose([*pose.translation, *pose.rotation[:, 2]], [*target, 0, 0, -1], atol=1e-3)
         assert goal[1:4].sum() % (2 * np.pi) == pytest.approx(np.pi, abs=1e-2)
     with pytest.raises(InputError, match="not in that orientation"):
-        policy.plan(np.zeros(5), [0.1, 0, 0.6])
+        policy.plan(np.zeros(5), [0.1, 0, 0.45])
 
     env = ArmEnv(arm=policy.arm, goal="down", target=target)
     tilted = policy.arm.inverse_kinematics([*target, 0.0894, -0.1789, -0.9798], goal)[0][0]
