@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from reacharm.envs.tasks.task import Blocks
 
 # In sizes of the object.
-ARRIVED, STRIDE, GAP = 0.12, 0.3, 0.15
+ARRIVED, STRIDE, GAP, ASIDE = 0.15, 0.5, 0.15, 0.35
+CENTRING = 1.3
+"""The hand moves past the line by this factor, which steers the object back to it."""
 
 
 class Pushing(Script):
@@ -30,9 +32,13 @@ class Pushing(Script):
         behind = -np.vecdot(hand, forward)
         aside = hand + behind[:, None] * forward
         is_low = above < 0.3
-        is_in_line = (behind > 0.3) & (length_of(aside) < np.where(is_low, 0.45, 0.2))
+        is_in_line = (behind > 0.3) & (length_of(aside) < np.where(is_low, 0.45, ASIDE))
         to_start = view.to_object - self._run_up * forward
-        push = forward * np.minimum(distance / 2 + 0.03, STRIDE)[:, None] - 1.3 * aside - above[:, None] * UP
+        push = (
+            forward * np.minimum(distance / 2 + 0.03, STRIDE)[:, None]
+            - CENTRING * aside
+            - above[:, None] * UP
+        )
         shift = choose(
             (distance < ARRIVED, np.zeros(3)),
             (is_in_line & is_low, push),
