@@ -40,6 +40,7 @@ def test_it_holds_the_returns_and_losses_under_either_loop(agent, tmp_path):
     assert log["steps"].tolist() == [100, 200, 300, 400]
     each = log["steps"].astype(int) // 4
     assert log["running_return"].tolist() == [sum(range(n - 6, n + 1)) for n in each]
+    assert log["reward"].tolist() == (each - 12).tolist()  # the middle of the last 25
     ends = [[n for n in range(last - 24, last + 1) if n % 7 == 0] for last in each]
     assert log["episodes"].tolist() == [4 * len(ended) for ended in ends]
     np.testing.assert_allclose(log["episode_return"], [7 * np.mean(ended) - 21 for ended in ends])

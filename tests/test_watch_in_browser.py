@@ -19,6 +19,10 @@ from run_helpers import PATIENCE, ROOT, RUN, tiny_run
 CHROMIUM = shutil.which("chromium")
 FLAGS = ["--disable-gpu", "--enable-unsafe-swiftshader", "--disable-quic", "--disable-background-networking"]
 ODD = "<b id=odd>**x**</b>"
+FEW_FRAMES = """
+window.requestAnimationFrame = draw => setTimeout(() => draw(performance.now()), 1500);
+window.cancelAnimationFrame = clearTimeout;
+"""
 WIDTH, HEIGHT = 900, 620
 
 pytestmark = [pytest.mark.browser, pytest.mark.skipif(CHROMIUM is None, reason="no chromium on PATH")]
@@ -49,7 +53,8 @@ def watching(source):
             page.set_default_timeout(60_000)
             page.on("request", lambda request: requests.append(request.url))
             page.on("pageerror", lambda error: errors.append(error))
-            page.goto(url)
+            page.add_init_script(FEW_FRAMES)
+            page.goto(f"{url}/?fixedDpr=0.5")
             expect(page.get_by_text(ODD)).to_have_count(2)  # the arm's name, and a joint's
             yield page
             assert not page.locator("#odd, .tabler-icon-share").count() and not errors
@@ -74,12 +79,13 @@ def drag_the_target(page, folder):
 
 
 def test_a_run_is_dragged_shoved_and_reset(urdf, tmp_path, no_curves):
-    settings = RUN | {"agent": "classical", "urdf": urdf, "episode_seconds": 30, "evaluation_episodes": 1}
+    settings = RUN | {"agent": "classical", "urdf": urdf, "evaluation_episodes": 1}
     with watching(
         tiny_run(tmp_path / "run", settings, validation_episodes=1, target=(0.3, -0.3, 0.6))
     ) as page:
-        near, far = (page.get_by_text(re.compile(rf"Episode 1: error \d{n}\.\d mm")) for n in ("", "{2,}"))
+        near, far = (page.get_by_text(re.compile(rf"Episode \d+: error \d{n}\.\d mm")) for n in ("", "{2,}"))
         pause = page.get_by_label("Pause")
+        page.get_by_label("New episodes").uncheck()
         expect(near).to_be_visible()
         for disturb in (
             lambda: drag_the_target(page, tmp_path),
@@ -90,8 +96,9 @@ def test_a_run_is_dragged_shoved_and_reset(urdf, tmp_path, no_curves):
             expect(far).to_be_visible()
             pause.uncheck()
             expect(near).to_be_visible()
+        episode = int(re.search(r"\d+", near.inner_text())[0])
         page.get_by_role("button", name="Reset").click()
-        expect(page.get_by_text("Episode 2")).to_be_visible()
+        expect(page.get_by_text(f"Episode {episode + 1}:")).to_be_visible()
 
 
 def test_a_files_sliders_move_it_into_the_floor(urdf, tmp_path):

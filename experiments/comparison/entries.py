@@ -54,7 +54,7 @@ def from_agent(contender: Contender, settings: Mapping[str, Any]) -> Entry:
     name += "".join(
         f",{key}={name_of(value) if callable(value) else value}" for key, value in changes.items()
     )
-    name = name.replace(", ", ",")
+    name = name.replace(", ", ",").replace("=None", "=none")
     try:
         plan = make_plan({**settings, **chosen, **changes})
         plan = _without(plan, [key for key, value in changes.items() if value is None])

@@ -33,6 +33,7 @@ VALIDATION_PANELS = {
     "Predicted and actual value": {"predicted_q": "predicted Q", "actual_return": "actual return"},
 }
 TRAINING_PANELS = {
+    "Training reward per step": {"reward": "reward"},
     "Training return, with exploration": {"running_return": "return"},
     "TD error": {"td_error": "TD error"},
     "Critic loss": {"critic_loss": "loss"},
@@ -52,7 +53,7 @@ def plot_learning_curves(path: str | Path, rows: Rows, caption: str, training: R
         for title, names in kind.items()
         if (curves := {key: curve for key in names if (curve := _curve(source, key)).size})
     }
-    row_count = 1 if len(panels) <= 3 else 2
+    row_count = max(1, -(-len(panels) // 3))
     column_count = max(1, -(-len(panels) // row_count))
     seconds = _curve(rows, "seconds")
     duration = f" · {seconds[1, -1]:,.0f} s of training" if seconds.size else ""

@@ -59,10 +59,12 @@ class TrainingLog:
         # at every step, and equals their mean return whenever they do end.
         known = self._lengths[self._lengths > 0]
         window = round(known.sum() / len(known)) if len(known) else 0
+        rewards = [*islice(self._rewards, int(steps - latest) // len(self._ages))]
         self.rows.append(
             {
                 "steps": steps,
                 "seconds": round(seconds, 3),
+                "reward": sum(rewards) / len(rewards) if rewards else math.nan,
                 "running_return": sum(islice(self._rewards, window)) if window else math.nan,
                 "episodes": len(self._ended),
                 "episode_return": sum(self._ended) / len(self._ended) if self._ended else math.nan,
