@@ -23,6 +23,7 @@ _LONGEST_PERIOD, _LONGEST_PHYSICS_STEP = 0.02, 0.005  # seconds for which the si
 def final_speed_share(task: Task) -> Floats:
     """A servo's speed at the end of a period over its mean in it (joints,), as it slows near its target."""
     config, has_contacts = task.config, task.scene.objects or task.scene.table
+    # The simulators integrate implicitly, so within their first step the speed does not fade.
     first_step = PHYSICS_STEP if has_contacts else config.period / _parts_of(config.period)
     lag = np.divide(config.servo_damping or 0.0, config.servo_stiffness or 1.0) + 1e-9
     lags = ((config.period - first_step) / lag).clip(1e-9, 50)
@@ -39,12 +40,8 @@ class Plant:
     def __init__(self, task: Task, arm: Arm, randoms: list[np.random.Generator]) -> None:
         """`arm` may differ from the task's model. `randoms` is the env's list, with a stream for each arm."""
         config, scene, count = task.config, task.scene, len(randoms)
-        self._arm, self._model, self._period, self._has_servos = (
-            arm,
-            task.arm,
-            config.period,
-            config.has_servos,
-        )
+        self._arm, self._model = arm, task.arm
+        self._period, self._has_servos = config.period, config.has_servos
         self.q: Floats = np.zeros((count, arm.joint_count))
         self.qd: Floats = np.zeros_like(self.q)
         self._objects = np.zeros((count, len(scene.objects), 13))
@@ -69,12 +66,9 @@ class Plant:
     def sensed(self) -> Measurement:
         """What the sensors read, and where the model then puts the tip. It changes only with a step."""
         truth = self.truth
-        if self._randomizer is None and self._model is self._arm:
-            return truth
-        readings = (
-            (truth.q, truth.qd, *truth[-2:]) if self._randomizer is None else self._randomizer.misread(truth)
-        )
-        return measure(self._model, *readings)
+        if self._randomizer is not None:
+            return measure(self._model, *self._randomizer.misread(truth))
+        return truth if self._model is self._arm else measure(self._model, truth.q, truth.qd, *truth[-2:])
 
     def restart(self, index: int, q: Floats, qd: Floats | float, objects: Floats) -> None:
         """Arm `index` begins an episode at q (joints,), with objects at rest in these poses (objects, 7)."""

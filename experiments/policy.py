@@ -34,16 +34,10 @@ class ArmPolicy:
 
     def __init__(self, controller: Controller, policy: Policy) -> None:
         self._controller, self._task, self._policy = controller, controller.task, policy
-        self.arm, self.control, self.period = (
-            controller.arm,
-            controller.config.control,
-            controller.config.period,
-        )
+        config = controller.config
+        self.arm, self.control, self.period = controller.arm, config.control, config.period
         self.joint_names = list(self.arm.joint_names)
-        self.max_speed, self.max_acceleration = (
-            controller.config.max_speed,
-            controller.config.max_acceleration,
-        )
+        self.max_speed, self.max_acceleration = config.max_speed, config.max_acceleration
         """The limits (joints,) that `joint_targets` keeps from one `reset` to the next, or None."""
         self._speed_share = final_speed_share(self._task)
         self._warm_up()

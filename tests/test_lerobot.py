@@ -109,14 +109,10 @@ def drive(request, runs, monkeypatch, tmp_path, capsys):
     def run(job, *flags, **faults):
         world = stack.enter_context(closing(drive_so101.Simulation(runs[job])))
         arm, count = world.task.arm, world.task.arm.joint_count
-        zeros = MIDDLES + WRIST / TICK
+        zeros, poses = MIDDLES + WRIST / TICK, []
         if arm.grasps:  # its calibrated range is its whole stroke
             zeros[5] = RANGES[5][0] - arm.description.gripper.closed / TICK
-        poses = (
-            [[0.2, -0.03, world.task.resting_height, 0, 0, np.sin(0.1745), np.cos(0.1745)]] * arm.grasps
-            if arm.grasps
-            else []
-        )
+            poses = [0.2, -0.03, world.task.resting_height, 0, 0, np.sin(0.1745), np.cos(0.1745)]
         world.restart(START[:count], np.reshape(poses, (-1, 7)))
 
         def to_ticks(q):

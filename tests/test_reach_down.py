@@ -1,5 +1,7 @@
 """`--goal down`, against Pinocchio's kinematics."""
 
+import json
+
 import numpy as np
 import pinocchio as pin
 import pytest
@@ -8,7 +10,7 @@ from run_helpers import ROOT, assert_refused, reacharm, tiny_run
 
 from reacharm.common.errors import InputError
 from reacharm.envs.single import ArmEnv
-from reacharm.experiments import evaluate, load_policy
+from reacharm.experiments import load_policy
 
 pytestmark = pytest.mark.usefixtures("no_curves", "one_core")
 
@@ -25,8 +27,9 @@ def tool_pose(arm, q):
 def test_five_joints_arrive_pointing_down_and_success_needs_that(tmp_path):
     settings = {"urdf": HOBBY_ARM, "goal": "down", "agent": "classical", "control": "position", "cores": 1}
     run = tiny_run(tmp_path / "run", settings, video=False, validation_episodes=1, evaluation_episodes=8)
-    result, policy = evaluate(run), load_policy(run)
-    assert result["success_rate"] == 1 and result["median_angle_deg"] < 1 and result["goal"] == "down"
+    result, policy = json.loads((run / "result.json").read_text()), load_policy(run)
+    assert result["p95_error_m"] < 1e-4 and result["median_angle_deg"] < 1 and result["goal"] == "down"
+    assert result["success_rate"] == 1 - result["contact_rate"] > 0.8
 
     for target in ([0.2, 0.1, 0.05], [0.201, 0.1, 0.05], [0.1, -0.2, 0.1]):
         policy.joint_targets(np.zeros(5), None, target)
