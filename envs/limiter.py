@@ -39,4 +39,5 @@ class Limiter:
         Steps of s, s − d, s − 2d... add up to at most (s + d/2)² / 2d.
         """
         half = self.sharpest / 2
-        return np.minimum(distance, 2 * np.sqrt(half * np.maximum(distance, half)) - half)
+        step: Floats = np.minimum(distance, 2 * np.sqrt(half * np.maximum(distance, half)) - half)
+        return step

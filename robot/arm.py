@@ -156,13 +156,16 @@ class Arm:
         goal = np.array(target, float)
         if goal.shape not in ((3,), (6,), (7,)):
             raise InputError(f"A target has 3 numbers, or 7 with an orientation, but got shape {goal.shape}.")
-        rotation, axis, lever = np.eye(3), np.zeros(3), _LEVER * self.reach * (len(goal) > 3)
+        rotation: Floats = np.eye(3)
+        axis: Floats = self._tip_rotation[:, 2] * (len(goal) == 6)
         if len(goal) == 7:
             rotation = orientation.to_matrix(goal[3:]) @ self._tip_rotation.T
         elif len(goal) == 6:  # only what the rotation makes of this axis counts
-            rotation = np.outer(goal[3:], axis := self._tip_rotation[:, 2].copy())
-        wish = goal[:3], rotation, axis, lever
-        return poses, move_tip_to(self.body_table, *self._tip, *wish, poses, limits, self.radian**2)
+            rotation = np.outer(goal[3:], axis)
+        (index, point), lever = self._tip, _LEVER * self.reach * (len(goal) > 3)
+        return poses, move_tip_to(
+            self.body_table, index, point, goal[:3], rotation, axis, lever, poses, limits, self.radian**2
+        )
 
     def angle_from(self, q: Floats, facing: Floats) -> Floats:
         """Radians (...,) from the tip to a quaternion (..., 4), or from its z axis to a vector (..., 3)."""

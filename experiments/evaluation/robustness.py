@@ -107,8 +107,8 @@ def _levels(plan: Plan) -> Iterator[tuple[str, dict[float, Any]]]:
     yield "noise", {0: None} | {level: level / 1000 for level in (0.5, 1, 2, 4)}
     yield "delay", {0: None, 1: 1, 2: 2, 3: 3}
     for name in SERVO_ERRORS if task.has_servos else ():
-        levels = (float(f"{1000 * times * getattr(usual, name)[1]:.2g}") for times in (1, 2, 4, 8))
-        yield name, {0: None} | {level: level / 1000 for level in levels}
+        sizes = (float(f"{1000 * times * getattr(usual, name)[1]:.2g}") for times in (1, 2, 4, 8))
+        yield name, {0: None} | {size: size / 1000 for size in sizes}
     if usual.object_noise:
         for name, levels in _OBJECT_PERCENTAGES.items():
             yield name, {level: None if level == 100 else level / 100 for level in levels}
