@@ -12,17 +12,22 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from run_helpers import PATIENCE, ROOT, RUN, tiny_run
+
+from reacharm.experiments.watching.drawing import FIELD_OF_VIEW, viewpoint
+from reacharm.robot.loading import open_arm
+from reacharm.robot.scene import Scene
 
 CHROMIUM = shutil.which("chromium")
 FLAGS = ["--disable-gpu", "--enable-unsafe-swiftshader", "--disable-quic", "--disable-background-networking"]
 ODD = "<b id=odd>**x**</b>"
-FEW_FRAMES = """
-window.requestAnimationFrame = draw => setTimeout(() => draw(performance.now()), 1500);
-window.cancelAnimationFrame = clearTimeout;
+# Shading in software takes seconds a frame. Picking needs no pixels, and the panel is plain HTML.
+NO_SHADING = """
+for (const name of ["drawArrays", "drawElements", "drawArraysInstanced", "drawElementsInstanced", "clear"])
+    WebGL2RenderingContext.prototype[name] = () => {};
 """
+TARGET = (0.3, -0.3, 0.6)
 WIDTH, HEIGHT = 900, 620
 
 pytestmark = [pytest.mark.browser, pytest.mark.skipif(CHROMIUM is None, reason="no chromium on PATH")]
@@ -53,8 +58,8 @@ def watching(source):
             page.set_default_timeout(60_000)
             page.on("request", lambda request: requests.append(request.url))
             page.on("pageerror", lambda error: errors.append(error))
-            page.add_init_script(FEW_FRAMES)
-            page.goto(f"{url}/?fixedDpr=0.5")
+            page.add_init_script(NO_SHADING)
+            page.goto(f"{url}/?fixedDpr=0.1")
             expect(page.get_by_text(ODD)).to_have_count(2)  # the arm's name, and a joint's
             yield page
             assert not page.locator("#odd, .tabler-icon-share").count() and not errors
@@ -66,29 +71,33 @@ def watching(source):
             process.kill()
 
 
-def drag_the_target(page, folder):
-    """By the green one of its arrows."""
-    page.screenshot(path=folder / "run.png")
-    pixels = np.array(Image.open(folder / "run.png").convert("RGB"), int)[:, : WIDTH // 2]
-    green = np.argwhere((pixels[..., 1] - pixels[..., 0] > 70) & (pixels[..., 1] - pixels[..., 2] > 30))
-    y, x = green[len(green) // 2].tolist()
+def drag_the_target(page, run):
+    """Upwards, by the arrow that stands over it."""
+    eye, center = viewpoint(open_arm(run), Scene())
+    ahead = (center - eye) / np.linalg.norm(center - eye)
+    right = np.cross(ahead, (0, 0, 1)) / np.linalg.norm(ahead[:2])
+    across, up, depth = np.array([right, np.cross(right, ahead), ahead]) @ (
+        np.add(TARGET, (0, 0, 0.12)) - eye
+    )
+    box = page.locator("canvas").first.bounding_box()
+    pixels = box["height"] / 2 / np.tan(FIELD_OF_VIEW / 2) / depth
+    x, y = box["x"] + box["width"] / 2 + pixels * across, box["y"] + box["height"] / 2 - pixels * up
     page.mouse.move(x, y)
     page.mouse.down()
-    page.mouse.move(x + 20, y + 10, steps=2)
+    page.mouse.move(x, y - 25, steps=2)
     page.mouse.up()
 
 
-def test_a_run_is_dragged_shoved_and_reset(urdf, tmp_path, no_curves):
+def test_a_run_is_dragged_shoved_and_reset(urdf, tmp_path, monkeypatch):
+    monkeypatch.setattr("reacharm.experiments.evaluation.figures.plot_learning_curves", lambda *_: None)
     settings = RUN | {"agent": "classical", "urdf": urdf, "evaluation_episodes": 1}
-    with watching(
-        tiny_run(tmp_path / "run", settings, validation_episodes=1, target=(0.3, -0.3, 0.6))
-    ) as page:
+    with watching(tiny_run(tmp_path / "run", settings, validation_episodes=1, target=TARGET)) as page:
         near, far = (page.get_by_text(re.compile(rf"Episode \d+: error \d{n}\.\d mm")) for n in ("", "{2,}"))
         pause = page.get_by_label("Pause")
         page.get_by_label("New episodes").uncheck()
         expect(near).to_be_visible()
         for disturb in (
-            lambda: drag_the_target(page, tmp_path),
+            lambda: drag_the_target(page, tmp_path / "run"),
             page.get_by_role("button", name="Shove").click,
         ):
             pause.check()
@@ -101,11 +110,10 @@ def test_a_run_is_dragged_shoved_and_reset(urdf, tmp_path, no_curves):
         expect(page.get_by_text(f"Episode {episode + 1}:")).to_be_visible()
 
 
-def test_a_files_sliders_move_it_into_the_floor(urdf, tmp_path):
+def test_a_files_sliders_move_it_into_the_floor(urdf):
     with watching(urdf) as page:
         expect(page.get_by_text("Nothing touches.")).to_be_visible()
         page.get_by_label("Collision shapes").click()
         page.get_by_role("textbox").nth(1).fill("1.5")
         page.get_by_role("textbox").nth(2).fill("1.5")
         expect(page.get_by_text("floor touches")).to_be_visible()
-        page.screenshot(path=tmp_path / "file.png")

@@ -21,6 +21,7 @@ from reacharm.robot.scene import Scene
 type Color = tuple[float, ...]
 
 COLLISION_COLOR, CONTACT_COLOR = (0.98, 0.7, 0.2, 1.0), (0.95, 0.1, 0.15, 1.0)
+FIELD_OF_VIEW = np.pi / 3
 _CAMERA_DISTANCE = 1.7  # in radii of what it must see
 
 
@@ -44,7 +45,9 @@ class ArmDrawing:
             server.scene.add_grid(
                 "/floor", width=side, height=side, cell_size=0.1, section_size=0.5, position=below
             )
-        _aim_camera(server, arm, scene)
+        camera = server.initial_camera
+        camera.position, camera.look_at = viewpoint(arm, scene)
+        camera.fov = FIELD_OF_VIEW
         self.collisions = server.gui.add_checkbox("Collision shapes", False)
 
     def show(self, q: Floats, touching: Collection[str] = ()) -> None:
@@ -98,10 +101,10 @@ class Text:
         self._handle.content = f'<div style="{style}">{text}</div>'
 
 
-def _aim_camera(server: viser.ViserServer, arm: Arm, scene: Scene) -> None:
+def viewpoint(arm: Arm, scene: Scene) -> tuple[Floats, Floats]:
+    """Where the camera starts, and the point that it looks at."""
     subject, *angles = framing(arm, VisualModel.of_arm(arm), scene)
     (yaw, pitch), center = np.radians(angles), (subject.min(axis=0) + subject.max(axis=0)) / 2
     distance = _CAMERA_DISTANCE * np.linalg.norm(subject - center, axis=1).max()
     away = np.array([np.cos(yaw) * np.cos(pitch), np.sin(yaw) * np.cos(pitch), np.sin(pitch)])
-    camera = server.initial_camera
-    camera.position, camera.look_at, camera.fov = center + distance * away, center, np.radians(60)
+    return center + distance * away, center
