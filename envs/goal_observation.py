@@ -33,7 +33,7 @@ class GoalObserver:
         )
         width = usual + len(self._units) * bool(count)
         state = Box(-OBSERVATION_LIMIT, OBSERVATION_LIMIT, (width,), np.float32)
-        self.space = Dict({"observation": state} | goals)
+        self.space = Dict({"observation": state, **goals})
 
     def observe(self, plant: Plant, memory: Floats) -> dict[str, Array]:
         """Batches, whose `observation` is the usual one as if the target had just been reached."""

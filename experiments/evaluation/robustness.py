@@ -110,7 +110,7 @@ def _levels(plan: Plan) -> Iterator[tuple[str, dict[float, Any]]]:
         sizes = (float(f"{1000 * times * getattr(usual, name)[1]:.2g}") for times in (1, 2, 4, 8))
         yield name, {0: None} | {size: size / 1000 for size in sizes}
     if usual.object_noise:
-        for name, levels in _OBJECT_PERCENTAGES.items():
-            yield name, {level: None if level == 100 else level / 100 for level in levels}
+        for name, percentages in _OBJECT_PERCENTAGES.items():
+            yield name, {level: None if level == 100 else level / 100 for level in percentages}
         noises = (float(f"{1000 * times * usual.object_noise[1]:.2g}") for times in (0.5, 1, 2, 4))
         yield "object_noise", {0: None} | {level: level / 1000 for level in noises}
