@@ -55,11 +55,13 @@ class RunPage:
         self._before = live.view
 
         Text(server).show(str(live.folder), f"{live.arm.description.name} · {live.plan.config.caption}")
-        actions = {"Step": self._step_once, "Reset": live.reset, "Shove": self._shove}
-        self.request = lambda name: self._requests.append(actions[name])
-        gui.add_button_group("Arm", list(actions)).on_click(lambda event: self.request(event.target.value))
-        self.paused = gui.add_checkbox("Pause", False)
-        self.repeats = gui.add_checkbox(
+        self._actions = {"Step": self._step_once, "Reset": live.reset, "Shove": self._shove}
+        gui.add_button_group("Arm", list(self._actions)).on_click(
+            lambda event: self.request(event.target.value)
+        )
+        # Any, as viser's types hide that a value can be set.
+        self.paused: Any = gui.add_checkbox("Pause", False)
+        self.repeats: Any = gui.add_checkbox(
             "New episodes", True, hint="Reset at the time limit. A drag turns it off."
         )
         self._drawing = ArmDrawing(server, live.arm, live.task.scene)
@@ -70,6 +72,9 @@ class RunPage:
         limits = {"range": (-100, 100)}
         self._torques = _add_plot(gui, "Torque (% of limit)", self._ago, live.arm.joint_names, limits)
         self.update(0.0)
+
+    def request(self, button: str) -> None:
+        self._requests.append(self._actions[button])
 
     def update(self, seconds: float) -> None:
         live = self.live
@@ -152,8 +157,8 @@ class RunPage:
             live.follow_training()
         except InputError as error:
             self._problem = str(error)
-        error, *torques = np.array(live.history).T
-        self._errors.data = self._ago, np.maximum(1000 * error, 0.1)
+        errors, *torques = np.array(live.history).T
+        self._errors.data = self._ago, np.maximum(1000 * errors, 0.1)
         self._torques.data = self._ago, *(100 * torque for torque in torques)
         self._status.show(
             f"Episode {live.episode}: error {1000 * live.error:.1f} mm.",
@@ -163,9 +168,7 @@ class RunPage:
         )
 
 
-def _add_plot(
-    gui: viser.GuiApi, title: str, ago: Floats, names: list[str], scale: Any
-) -> viser.GuiUplotHandle:
+def _add_plot(gui: viser.GuiApi, title: str, ago: Floats, names: list[str], scale: Any) -> Any:
     lines = zip(names, cycle(TABLEAU_COLORS.values()), strict=False)
     series: Any = ({"label": "s"}, *({"label": printable(name), "stroke": color} for name, color in lines))
     data = (ago, *(np.ones_like(ago) for _ in names))
