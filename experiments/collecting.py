@@ -143,4 +143,5 @@ def _episode(env: Env, policy: Policy, seed: int) -> dict[str, Any]:
 
 
 def _batch(space: Space[Any], items: list[Any]) -> Any:
-    return concatenate(space, items, create_empty_array(space, len(items)))
+    empty: Any = create_empty_array(space, len(items))
+    return concatenate(space, items, empty)

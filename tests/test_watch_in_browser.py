@@ -44,8 +44,8 @@ def urdf(tmp_path):
 
 
 @contextmanager
-def watching(source):
-    command = [sys.executable, "-P", "-m", "reacharm.scripts.watch", source, "--no-browser", "--port", "0"]
+def watching(*given):
+    command = [sys.executable, "-P", "-m", "reacharm.scripts.watch", *given, "--no-browser", "--port", "0"]
     with (
         subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process,
         sync_playwright() as playwright,
@@ -111,7 +111,7 @@ def test_a_run_is_dragged_shoved_and_reset(urdf, tmp_path, monkeypatch):
 
 
 def test_a_files_sliders_move_it_into_the_floor(urdf):
-    with watching(urdf) as page:
+    with watching(urdf, "--floor", "0.12") as page:  # it cannot touch its usual one
         expect(page.get_by_text("Nothing touches.")).to_be_visible()
         page.get_by_label("Collision shapes").click()
         page.get_by_role("textbox").nth(1).fill("1.5")
