@@ -99,7 +99,8 @@ def test_scales_and_time_limits_follow():
     assert max(config.scales.acceleration) <= ACCELERATION
     longest_move = (0.9 * (definition.arm.upper - definition.arm.lower) / SPEED).max()
     assert 0.8 * longest_move < config.episode_seconds - 1.5 < longest_move + 0.5
-    assert limited_pick().config.episode_seconds > 12 and limited_pick().config.scales.tabletop.speed < 0.2
+    pick = limited_pick()
+    assert pick.config.episode_seconds > 2 * pick.task.seconds and pick.config.scales.tabletop.speed < 0.2
 
 
 @pytest.mark.parametrize("definition", [limited_pick, lambda: read_arguments(LIMITS | {"rate": 10})])
