@@ -11,7 +11,7 @@ from reacharm.experiments.evaluation.figures import BLUE, new_figure, save_figur
 
 
 def plot_robustness(path: Path, robustness: Mapping[str, Any], caption: str) -> None:
-    """A panel for each kind of departure, with the 95% interval shaded."""
+    """A panel for each kind of perturbation, with the 95% interval shaded."""
     rows = -(-len(robustness["curves"]) // 4)
     figure = new_figure(f"{caption} · {robustness['episodes']:,} episodes a point", 12, 2.7 * rows)
     for place, curve in enumerate(robustness["curves"].values(), start=1):
