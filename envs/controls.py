@@ -120,17 +120,15 @@ class Tip(Torque):
             raise InputError("control tip keeps the tool pointing at a table, and this task has none.")
         self._tool, size = Tool(arm, table), config.size
         self.action_size = 3 + table.turns + arm.grasps
-        self._units, self._middle = (
-            np.array([config.tip_speed or table.usual_speed(size)] * 3 + [TURN_SPEED] * table.turns),
-            np.zeros(self.action_size),
-        )
+        speed = config.tip_speed or table.usual_speed(size)
+        self._units = np.array([speed] * 3 + [TURN_SPEED] * table.turns)
+        self._middle = np.zeros(self.action_size)
         if arm.grasps and (gripper := arm.description.gripper):
             self._units = np.append(self._units, (gripper.open - gripper.closed) / 2)
             self._middle[-1] = (gripper.open + gripper.closed) / 2
         wide, high = table.side / 2 + 2 * size, max(table.side / 2, 2 * size) * arm.grasps + 2.5 * size
-        self._box = np.array([*table.center, table.height]) + np.array(
-            [[-wide, -wide, 0.0], [wide, wide, high]]
-        )
+        center = np.array([*table.center, table.height])
+        self._box = center + np.array([[-wide, -wide, 0.0], [wide, wide, high]])
         self._lowest = table.height + TABLE_CLEARANCE * size
         # A servo covers only part of the way to its target in one period.
         self._lead = self.period / -math.expm1(-self.period / SERVO_LAG)
@@ -151,17 +149,16 @@ class Tip(Torque):
         """The action that shifts the tip (arms, 3) and turns it (arms,) so far, or as far as it can."""
         shift = shift / (self.period * self._units[:3])
         excess = np.maximum(np.hypot(shift[:, 0], shift[:, 1]), abs(shift[:, 2])).clip(1)
-        parts = [(turn / (self.period * TURN_SPEED)).clip(-1, 1)] * self._tool.turns + [
-            gripper
-        ] * self.arm.grasps
+        turn = (turn / (self.period * TURN_SPEED)).clip(-1, 1)
+        parts = [turn] * self._tool.turns + [gripper] * self.arm.grasps
         return np.column_stack([shift / excess[:, None], *parts])
 
     def command(self, request: Floats, now: Measurement) -> Floats:
         tool, point = self._tool, clip(now.tip + self._lead * request[:, :3], *self._box)
         point[:, 2] = np.maximum(point[:, 2], now.tip[:, 2] + self._lowest - tool.lowest_point(now.q))
-        yaw = (
-            clip(tool.yaw(now.q) + self._lead * request[:, 3], *tool.yaw_range) if tool.turns else point[:, 0]
-        )
+        yaw = tool.yaw(now.q)
+        if tool.turns:
+            yaw = clip(yaw + self._lead * request[:, 3], *tool.yaw_range)
         move = tool.joint_targets(now.q, point, yaw) - now.q
         # If one joint cannot keep up, all slow down with it, so that the tip keeps its direction.
         targets = now.q + _in_proportion(move, self._lead * self.arm.speed)

@@ -23,10 +23,10 @@ Train an arm, then evaluate and film it.
   --urdf FILE        A URDF or xacro file, or a bundled arm. {urdf}
   --task NAME        reach, push, pick, stack or FILE.py:CLASS. {name}
   --goal KIND        For reach: point, pose, down or moving. {goal}
-  --control KIND     torque, computed-torque or position. [default: by the arm]
+  --control KIND     torque, computed-torque, position or tip. [default: varies]
   --guidance KIND    ik (inverse kinematics) or none. [default: by the task]
   --reward NAME      dense, distance, sparse or FILE.py:NAME. {reward}
-  --max-speed N      Limit servos, in rad/s. See also --max-acceleration, --rate.
+  --max-speed N      Limit servos, in rad/s. Also --max-acceleration and --rate.
   --randomize        Domain randomisation of masses, friction, delay and more.
   --env ID           Train on a Gymnasium env instead of an arm.
   --agent NAME       ddpg, td3, dqn... or FILE.py:CLASS. [default: ddpg]
@@ -39,9 +39,7 @@ Train an arm, then evaluate and film it.
   --help all         Every option, with each agent's hyperparameters.
 
 examples:
-  reacharm train --urdf my_arm.urdf
-  reacharm train --urdf kuka --goal pose --randomize --out runs/kuka
-  reacharm train --task pick --seed 1
+  reacharm train --task pick --urdf my_arm.urdf --randomize --out runs/pick
   reacharm train --reward rewards.py:gentle --agent td3"""
 
 

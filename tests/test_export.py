@@ -254,7 +254,7 @@ def test_your_own_agent_is_exported_only_if_it_acts_as_ours_does(tmp_path):
             exported(tiny_run(tmp_path / agent.__name__, SMALL, agent=agent), agent=agent)
 
 
-@pytest.mark.parametrize("call", [np.asarray, bool, len, np.cumsum, np.log, lambda value: value[:, [0]]])
+@pytest.mark.parametrize("call", [np.asarray, bool, len, np.cumsum, np.arccos, lambda value: value[:, [0]]])
 def test_a_call_that_cannot_be_traced_fails_and_bakes_in_no_sample(call):
     with pytest.raises(TypeError):
         call(Traced(np.ones((2, 2))))

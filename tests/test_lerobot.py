@@ -6,6 +6,7 @@ The second needs a Python that has LeRobot, named by LEROBOT_PYTHON. `make test-
 import _thread
 import json
 import os
+import signal
 import sys
 from contextlib import ExitStack, closing
 from types import SimpleNamespace
@@ -150,6 +151,7 @@ def frozen_from(first, kept):
 
 
 def interrupt():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts by ignoring it
     _thread.interrupt_main()
 
 

@@ -23,6 +23,13 @@ def at_scales(name: str, vectors: Floats, unit: float, *finer: float) -> Blocks:
     return {f"{name}_xy": np.concatenate(levels, axis=1), f"{name}_z": np.concatenate(heights, axis=1)}
 
 
+def direction_of(vectors: Floats) -> Floats:
+    """Horizontal vectors (arms, 2) at a length of 1. One of no length points along x."""
+    vectors = vectors + np.array([1e-9, 0.0])
+    unit: Floats = vectors / np.sqrt((vectors * vectors).sum(axis=1, keepdims=True))
+    return unit
+
+
 def object_axes(quaternions: Floats) -> Floats:
     """(arms, 3, 3), whose rows are each object's x, y and z axes, for quaternions (arms, 4)."""
     vector, scalar = quaternions[:, :3], quaternions[:, 3:, None]

@@ -5,7 +5,7 @@ import numpy as np
 from reacharm.common.arrays import Floats
 from reacharm.envs.measurement import Measurement
 from reacharm.envs.rewards import Outcome, length_of
-from reacharm.envs.tasks.features import object_axes, yaw_features
+from reacharm.envs.tasks.features import direction_of, object_axes, yaw_features
 from reacharm.envs.tasks.scripts.grasping import Picking
 from reacharm.envs.tasks.tabletop import TabletopTask
 
@@ -17,12 +17,11 @@ class Pick(TabletopTask):
     script = Picking
 
     def sample_target(self, random: np.random.Generator, place: Floats, objects: Floats) -> Floats:
-        return place + np.array([0, 0, random.uniform(self.size, max(self.table.side / 2, self.size))])
+        return np.asarray(place + UP * random.uniform(self.size, max(self.table.side / 2, self.size)))
 
     def heading(self, now: Measurement, goal: Floats) -> Floats:
         """The way that the fingers close."""
-        closing = self.arm.tip_rotation(now.q)[:, :2, 1] + (1e-9, 0.0)
-        return closing / np.sqrt((closing * closing).sum(axis=1, keepdims=True))
+        return direction_of(self.arm.tip_rotation(now.q)[:, :2, 1])
 
     def progress(self, now: Measurement | Outcome, way: Floats) -> dict[str, Floats]:
         """The hand comes from above, open and square to the object, and closes once it is round it."""

@@ -8,7 +8,7 @@ from reacharm.common.arrays import Floats
 from reacharm.common.errors import InputError
 from reacharm.envs.measurement import Measurement, Snapshot
 from reacharm.envs.rewards import Outcome, length_of
-from reacharm.envs.tasks.features import object_axes, yaw_features
+from reacharm.envs.tasks.features import direction_of, object_axes, yaw_features
 from reacharm.envs.tasks.scripts.pushing import Pushing
 from reacharm.envs.tasks.tabletop import TabletopTask
 from reacharm.envs.tasks.task import Blocks
@@ -27,9 +27,8 @@ class Push(TabletopTask):
         return target
 
     def heading(self, now: Measurement, goal: Floats) -> Floats:
-        """From the object to its goal; or along x, if it is exactly there."""
-        way = goal[:, :2] - now.objects[:, 0, :2] + (1e-9, 0.0)
-        return way / np.sqrt((way * way).sum(axis=1, keepdims=True))
+        """From the object to its goal."""
+        return direction_of(goal[:, :2] - now.objects[:, 0, :2])
 
     def observe(self, now: Measurement, goal: Floats) -> Blocks:
         heading, axes = self.heading(now, goal), object_axes(now.objects[:, 0, 3:])

@@ -184,8 +184,8 @@ class TabletopTask(Task):
 
     def nearness(self, error: Floats) -> Floats:
         """0 with no error (arms, n), and -1 at the region's side. It slopes both near and far."""
-        far = length_of(error) / self.table.side
-        return 0.6 * nearness(error, self.size / 4, self.table.side) - 0.4 * np.minimum(far, 2)
+        far: Floats = np.minimum(length_of(error) / self.table.side, 2)
+        return 0.6 * nearness(error, self.size / 4, self.table.side) - 0.4 * far
 
     def progress(self, now: Measurement | Outcome, way: Floats) -> dict[str, Floats]:
         """The terms of the reward that a controller can work out, for the `way` from object to goal.
