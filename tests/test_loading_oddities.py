@@ -220,6 +220,7 @@ def test_a_mesh_loads_in_any_letter_case_and_encoding(tmp_path, name):
 
 
 def test_a_mesh_never_comes_from_another_package_or_an_ignored_one(tmp_path):
+    tmp_path = tmp_path.joinpath(*["deep"] * packages.LEVELS_UP)  # out of sight of earlier runs' packages
     package(tmp_path / "mine", "mine", mesh_side=0.1)
     write(package(tmp_path / "old/hand", "hand", mesh_side=0.2).parent / "COLCON_IGNORE", "")
     text = rig(mesh("package://hand/meshes/part.stl")).replace(
